@@ -1,5 +1,5 @@
 """Grades the course's exercises, in a notebook, from a terminal, or for a whole class."""
 
-from autograder.notebook_api import check, hint
+from autograder.learner.checks import check, hint
 
 __all__ = ["check", "hint"]

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from autograder.errors import UserError
-from autograder.render import printable
+from autograder.judging.render import printable
 
 _COMMANDS = {
     "check": "grade notebooks, folders of them, or a .py file",

@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from autograder import progress
-from autograder.assignments import assignments
-from autograder.exercise import exercise_named
+from autograder.judging.exercise import exercise_named
+from autograder.learner import progress
+from autograder.notebooks.assignments import assignments
 from cleanwindow.views.markup import template
-from cleanwindow.views.still import Still
+from cleanwindow.views.static import StaticView
 
 TITLES = {
     "00-welcome": "Welcome",
@@ -66,7 +66,7 @@ class _Score:
 
 
 @dataclass(frozen=True)
-class _Stop:
+class _Lesson:
     """A lesson and its assignment, as paths from the course's folder."""
 
     title: str
@@ -75,7 +75,7 @@ class _Stop:
     scores: list[_Score]
 
 
-def course_map() -> Still:
+def course_map() -> StaticView:
     """The lessons and exercises, linked, with your best score on each as it stands now."""
     course = progress.course_folder() or Path.cwd()
     stops = [_stop(course, lesson_id) for lesson_id in TITLES]
@@ -87,10 +87,10 @@ def course_map() -> Still:
         lines += [f"    {each.mark} {each.exercise} {each.fraction}" for each in stop.scores]
     # JupyterLab opens a relative link in a tab of its own, reading it from the notebook's folder.
     root = Path(os.path.relpath(course)).as_posix()
-    return Still(_MAP.render(stops=stops, total=total, root=root), "\n".join([*lines, total]))
+    return StaticView(_MAP.render(stops=stops, total=total, root=root), "\n".join([*lines, total]))
 
 
-def _stop(course: Path, lesson_id: str) -> _Stop:
+def _stop(course: Path, lesson_id: str) -> _Lesson:
     notebook = lesson = f"lessons/{lesson_id}.ipynb"
     exercise_ids = ["warm-up"] if lesson_id == "00-welcome" else []
     if assignment := assignments().get(lesson_id):
@@ -100,4 +100,4 @@ def _stop(course: Path, lesson_id: str) -> _Stop:
         _Score(each, progress.best_score(course, each), exercise_named(each).max_score)
         for each in exercise_ids
     ]
-    return _Stop(TITLES[lesson_id], lesson, notebook, scores)
+    return _Lesson(TITLES[lesson_id], lesson, notebook, scores)

@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from autograder.exercise import exercise_named
-from autograder.render import printable
+from autograder.judging.exercise import exercise_named
+from autograder.judging.render import printable
+from autograder.notebooks.submission import Submission, Unreadable, submissions_in
 from autograder.runner import Outcome, Runner
-from autograder.submission import Submission, Unreadable, submissions_in
 
 _RUNNER = pytest.StashKey[Runner]()
 _FILES = pytest.StashKey[dict[Path, Submission | Unreadable]]()

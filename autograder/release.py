@@ -15,8 +15,8 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import ClearSolutions, NbGraderPreprocessor
 from traitlets.config import Config
 
-from autograder.assignments import source_of
-from autograder.starters import starter_of
+from autograder.notebooks.assignments import source_of
+from autograder.notebooks.starters import starter_of
 from cleanwindow.material import COURSE
 from cleanwindow.messages import Json
 

@@ -23,8 +23,8 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from bank import answers_to
-from hand_ins import ASSIGNMENT, EXERCISES, WRITTEN, HandIn
+from support.bank import answers_to
+from support.class_notebooks import ASSIGNMENT, EXERCISES, WRITTEN, StudentNotebook
 
 from autograder.classroom.course import Course
 
@@ -68,7 +68,7 @@ def measure(count: int, command: str, stock: bool = False) -> Run:
         with course.gradebook() as gradebook:
             for number, mix in enumerate(mixes(count)):
                 gradebook.add_student(student := f"student{number:04}")
-                notebook = HandIn().write(WRITTEN, f"Answer number {number}.")
+                notebook = StudentNotebook().write(WRITTEN, f"Answer number {number}.")
                 for exercise, source in mix.items():
                     notebook.write(exercise, source)
                 notebook.submit(course, student)

@@ -15,11 +15,11 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from autograder.assignments import assignments
-from autograder.exercise import exercise_named
-from autograder.observe import observe
-from autograder.render import verdict_html
-from autograder.verdict import fresh_seed, judge
+from autograder.judging.exercise import exercise_named
+from autograder.judging.observe import observe
+from autograder.judging.render import verdict_html
+from autograder.judging.verdict import fresh_seed, judge
+from autograder.notebooks.assignments import assignments
 from cleanwindow import Toolset, connect, run_loop
 from cleanwindow.material import LESSONS
 from cleanwindow.mock.script import Call, Reply

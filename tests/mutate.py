@@ -14,7 +14,7 @@ import multiprocessing
 import sys
 from collections import Counter
 
-from bank import EXERCISE_IDS, bank_of, grade, solution_of
+from support.bank import EXERCISE_IDS, bank_of, grade, solution_of
 
 TIME_LIMIT = 10
 

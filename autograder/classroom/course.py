@@ -13,8 +13,8 @@ from nbgrader.dbutil import ALEMBIC_DIR
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import DatabaseError
 
-from autograder.assignments import assignments
 from autograder.errors import UserError
+from autograder.notebooks.assignments import assignments
 from cleanwindow.files import write_whole
 from cleanwindow.messages import Json
 

@@ -10,10 +10,10 @@ from nbgrader.plugins import ExportPlugin
 from sqlalchemy import select
 
 from autograder.classroom.course import Course
-from autograder.classroom.filing import history_of
-from autograder.classroom.marks import accept_marks
-from autograder.classroom.status import standing_of
-from autograder.classroom.tables import as_text, to_csv
+from autograder.classroom.gradebook.marks import accept_marks
+from autograder.classroom.gradebook.status import status_of
+from autograder.classroom.lms.filing import history_of
+from autograder.classroom.lms.tables import as_text, to_csv
 from cleanwindow.files import write_whole
 
 
@@ -76,7 +76,7 @@ def grade_rows(course: Course, gradebook: Gradebook) -> Iterator[GradeRow]:
     students = sorted(gradebook.students, key=lambda student: student.id)
     for assignment in sorted(gradebook.assignments, key=lambda assignment: assignment.name):
         for student in students:
-            standing = standing_of(course.root, gradebook, student.id, assignment.name)
+            standing = status_of(course.root, gradebook, student.id, assignment.name)
             history = history_of(course, student.id, assignment.name)
             row = GradeRow(
                 student_id=student.id,

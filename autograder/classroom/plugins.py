@@ -8,13 +8,13 @@ from typing import Any
 from nbconvert.exporters import Exporter
 from nbgrader.converters import Autograde, NbGraderException
 
-from autograder.classroom.autograded import read_autograded
 from autograder.classroom.course import Course
-from autograder.classroom.feedback import feedback_page
-from autograder.classroom.grader import ClassGrader, submission_folders
-from autograder.classroom.marks import accept_marks
-from autograder.classroom.report import class_report
-from autograder.classroom.status import fingerprint_of, standing_of
+from autograder.classroom.feedback.class_report import class_report
+from autograder.classroom.feedback.page import feedback_page
+from autograder.classroom.gradebook.autograded import read_autograded
+from autograder.classroom.gradebook.grader import ClassGrader, submission_folders
+from autograder.classroom.gradebook.marks import accept_marks
+from autograder.classroom.gradebook.status import fingerprint_of, status_of
 from autograder.errors import UserError
 from cleanwindow.messages import Json
 
@@ -73,7 +73,7 @@ class FeedbackExporter(Exporter):
             accept_marks(gradebook)
             page = feedback_page(
                 gradebook.find_submission(assignment, student),
-                standing_of(course.root, gradebook, student, assignment),
+                status_of(course.root, gradebook, student, assignment),
                 read_autograded(Path(filename), fingerprint),
             )
         return page, resources | {"output_extension": ".html"}

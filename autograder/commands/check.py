@@ -7,11 +7,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from autograder.exercise import exercise_named
-from autograder.render import printable, verdict_text
+from autograder.judging.exercise import exercise_named
+from autograder.judging.render import printable, verdict_text
+from autograder.judging.verdict import Verdict
+from autograder.notebooks.submission import Submission, Unreadable, submissions_in
 from autograder.runner import Runner
-from autograder.submission import Submission, Unreadable, submissions_in
-from autograder.verdict import Verdict
 from cleanwindow.messages import Json
 
 

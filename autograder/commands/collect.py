@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from autograder.classroom.course import Course
-from autograder.classroom.downloads import unpack
-from autograder.classroom.filing import file_upload, keep_originals
-from autograder.classroom.matching import ids_in, owner_of
-from autograder.classroom.students import Students, has_roster
-from autograder.classroom.uploads import Files, choose
+from autograder.classroom.lms.downloads import unpack
+from autograder.classroom.lms.filing import file_upload, keep_originals
+from autograder.classroom.lms.matching import ids_in, owner_of
+from autograder.classroom.lms.students import Students, has_roster
+from autograder.classroom.lms.uploads import Files, choose
 from autograder.errors import UserError
-from autograder.render import printable
+from autograder.judging.render import printable
 
 _OUTCOMES = ("new", "replaced", "unchanged", "kept")
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from autograder.classroom.course import Course
 from autograder.classroom.grades import grade_rows, write_rows
-from autograder.classroom.lms_sheets import Request, fill
-from autograder.classroom.students import Students
+from autograder.classroom.lms.sheets import Request, fill
+from autograder.classroom.lms.students import Students
 from autograder.errors import UserError
-from autograder.render import printable
+from autograder.judging.render import printable
 from cleanwindow.files import write_whole
 
 

@@ -9,11 +9,11 @@ from contextlib import chdir
 from nbgrader.apps import NbGrader
 from traitlets.config import Config
 
-from autograder.attempts import describe
 from autograder.classroom.course import Course
-from autograder.classroom.grader import ClassGrader, submission_folders
-from autograder.classroom.report import Result, class_report
+from autograder.classroom.feedback.class_report import Result, class_report
+from autograder.classroom.gradebook.grader import ClassGrader, submission_folders
 from autograder.errors import UserError
+from autograder.judging.attempts import describe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

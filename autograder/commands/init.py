@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from autograder.classroom.course import Course
-from autograder.classroom.enrolment import enrol
-from autograder.classroom.handouts import add_assignments
-from autograder.classroom.nbgrader_settings import CONFIG_TEXT, GUARD_TEXT
-from autograder.classroom.roster import read_roster
-from autograder.classroom.students import Student, Students, save_students
-from autograder.render import printable
+from autograder.classroom.gradebook.handouts import add_assignments
+from autograder.classroom.gradebook.settings import CONFIG_TEXT, GUARD_TEXT
+from autograder.classroom.lms.enrolment import enrol
+from autograder.classroom.lms.roster import read_roster
+from autograder.classroom.lms.students import Student, Students, save_students
+from autograder.judging.render import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,1 +1,4 @@
-"""One module for each exercise, named after its id, with an `exercise` in it."""
+"""One folder for each lesson, and in it one module for each exercise, named after its id.
+
+A module whose name starts with an underscore is a scenario part that only its lesson uses.
+"""

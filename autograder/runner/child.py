@@ -13,9 +13,9 @@ from typing import IO, NoReturn
 
 import psutil
 
-from autograder.attempts import describe
-from autograder.exercise import exercise_named
-from autograder.observe import Observation, observe
+from autograder.judging.attempts import describe
+from autograder.judging.exercise import exercise_named
+from autograder.judging.observe import Observation, observe
 from autograder.runner.protocol import (
     Began,
     Done,

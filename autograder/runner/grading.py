@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Literal
 
 from autograder.errors import UserError
-from autograder.exercise import exercise_named
+from autograder.judging.exercise import exercise_named
+from autograder.judging.verdict import Verdict, fresh_seed, judge
+from autograder.notebooks.submission import Submission
 from autograder.runner.confinement import HOW_TO_GET_IT, obstacle
 from autograder.runner.launchers import Forker, Spawner
 from autograder.runner.limits import Limits
 from autograder.runner.plan import steps_for
 from autograder.runner.protocol import Job
-from autograder.runner.sitting import Sitting
+from autograder.runner.supervisor import Supervisor
 from autograder.runner.watch import Child, remove
-from autograder.submission import Submission
-from autograder.verdict import Verdict, fresh_seed, judge
 
 CAN_FORK = sys.platform == "linux"
 
@@ -86,9 +86,9 @@ class Runner:
             scenario_seconds=self._limits.scenario_seconds,
         )
         start = partial(Child, self._launcher, limits=self._limits, alone=self.confined)
-        sitting = Sitting(job, self._limits, start)
-        sitting.run()
+        supervisor = Supervisor(job, self._limits, start)
+        supervisor.run()
         verdicts = [
-            judge(each, job.seeds[each.id], sitting.observations[each.id]) for each in exercises
+            judge(each, job.seeds[each.id], supervisor.observations[each.id]) for each in exercises
         ]
-        return Outcome(verdicts, sitting.notes)
+        return Outcome(verdicts, supervisor.notes)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from autograder.assignments import assignments
-from autograder.layout import places_in, setup_missing_from
+from autograder.notebooks.assignments import assignments
+from autograder.notebooks.layout import places_in, setup_missing_from
+from autograder.notebooks.submission import Submission
 from autograder.runner.protocol import Observe, RunCell
-from autograder.submission import Submission
 
 
 def steps_for(submission: Submission, exercise_ids: Sequence[str]) -> list[RunCell | Observe]:

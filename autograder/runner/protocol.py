@@ -5,8 +5,8 @@ from typing import IO, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from autograder.exercise import Evidence
-from autograder.observe import Trouble
+from autograder.judging.exercise import Evidence
+from autograder.judging.observe import Trouble
 
 LONGEST_EVENT = 32_000_000
 WHOLE_STEP = -1

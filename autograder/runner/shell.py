@@ -12,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import autograder
-from autograder import notebook_api
+from autograder.learner import checks
 
 # These two only watch the cell. Without them, its statements can be run apart.
 _WATCHING_MAGIC = re.compile(r"\A(\s*)%%(?:time|capture)\b.*")
@@ -26,7 +26,7 @@ class Shell:
         self._ipython: Any = ipython
         self._event_loop = asyncio.Runner()
         self.namespace: dict[str, Any] = self._ipython.user_ns
-        for module in (autograder, notebook_api):
+        for module in (autograder, checks):
             vars(module).update(check=_do_nothing, hint=_do_nothing)
         sys.breakpointhook = _do_nothing
 

@@ -18,7 +18,7 @@ from typing import NoReturn
 
 import psutil
 
-from autograder.exercise import exercise_named
+from autograder.judging.exercise import exercise_named
 from autograder.runner.child import serve
 from autograder.runner.confinement import Confinement, obstacle
 from autograder.runner.limits import Limits

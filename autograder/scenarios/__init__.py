@@ -1,1 +1,1 @@
-"""Parts that scenarios share: generated repositories, histories and scripted faults."""
+"""Scenario parts that several lessons share."""

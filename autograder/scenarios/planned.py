@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, takewhile
 
-from autograder.attempts import shown
+from autograder.judging.attempts import shown
 from autograder.scenarios.tracing import around
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, blocks_of, of_type

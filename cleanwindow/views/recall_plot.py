@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from cleanwindow.views.charts import svg_of
 from cleanwindow.views.markup import template
-from cleanwindow.views.still import Still
+from cleanwindow.views.static import StaticView
 
 # From the results table of https://github.com/adobe-research/NoLiMa, in per cent.
 LENGTHS = ("1K", "2K", "4K", "8K", "16K", "32K")
@@ -23,11 +23,11 @@ _PLOT = template("""
 """)
 
 
-def recall_plot() -> Still:
+def recall_plot() -> StaticView:
     rows = [("", LENGTHS), *SCORES.items()]
     table = [f"{model:<18}" + "".join(f"{each:>6}" for each in row) for model, row in rows]
     text = "\n".join([_CAPTION, *table])
-    return Still(_PLOT.render(svg=svg_of(_figure()), text=text, caption=_CAPTION), text)
+    return StaticView(_PLOT.render(svg=svg_of(_figure()), text=text, caption=_CAPTION), text)
 
 
 def _figure() -> Figure:

@@ -1,6 +1,6 @@
 import httpx2
 import pytest
-from loopback import message, serving
+from support.loopback import message, serving
 
 from cleanwindow.live import cap
 

@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from loopback import HELLO, message
+from support.loopback import HELLO, message
 
 from cleanwindow import CHEAP_MODEL, MODEL, ledger_of
 from cleanwindow.ledger import dollars_for, prompt_tokens

@@ -6,9 +6,9 @@ from pathlib import Path
 import anthropic
 import httpx2
 import pytest
-from loopback import HELLO, KEY, message
+from support.loopback import HELLO, KEY, message
 
-from autograder.assignments import source_of
+from autograder.notebooks.assignments import source_of
 from cleanwindow import (
     CHEAP_MODEL,
     MODEL,

@@ -4,7 +4,7 @@ import traceback
 import anthropic
 import httpx2
 import pytest
-from loopback import HELLO, KEY, message, serving
+from support.loopback import HELLO, KEY, message, serving
 
 from cleanwindow import connect, ledger_of, text_of
 from cleanwindow.live import LiveError

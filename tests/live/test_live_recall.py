@@ -3,7 +3,7 @@ import re
 
 import httpx2
 import pytest
-from loopback import message
+from support.loopback import message
 
 from cleanwindow import connect, estimate_tokens
 from cleanwindow.live import LiveError, spending

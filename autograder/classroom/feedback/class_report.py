@@ -1,0 +1,71 @@
+"""What `autograder grade` ends with: who needs a person, and which checks the class failed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from autograder.classroom.gradebook.status import Record
+from autograder.judging.render import printable
+
+_CHECKS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Result:
+    assignment: str
+    student: str
+    record: Record
+    ran: bool
+    """False if the submission had not changed since it was last graded."""
+    problems: list[str]
+    awaits_marking: bool
+    cautions: list[str]
+    """About the assignment, so the same for each student."""
+
+
+def class_report(results: Sequence[Result]) -> str:
+    ordered = sorted(results, key=lambda result: (result.assignment, result.student))
+    reports = (
+        "\n".join(printable(" ".join(line.splitlines())) for line in _lines(list(group)))
+        for _, group in groupby(ordered, lambda result: result.assignment)
+    )
+    return "\n\n".join(reports)
+
+
+def _lines(results: Sequence[Result]) -> Iterator[str]:
+    scored = [result for result in results if result.record.standing.current]
+    counts = {
+        "graded": sum(result.ran for result in scored),
+        "unchanged": sum(not result.ran for result in scored),
+        "without a score": len(results) - len(scored),
+    }
+    tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    yield f"{results[0].assignment}: {tally}"
+
+    repairs = [f"{each.student}: {repair}" for each in results for repair in each.record.repairs]
+    yield from _listed("Repaired or noted", repairs)
+    problems = [f"{each.student}: {problem}" for each in results for problem in each.problems]
+    if waiting := sum(result.awaits_marking for result in scored):
+        problems.append(f"Submissions with answers to mark in the formgrader: {waiting}")
+    yield from _listed("Needs a person", results[0].cautions + problems)
+
+    attempts = [result for result in scored if result.record.status != "blank"]
+    failures = Counter(
+        f"{exercise}: {title}"
+        for result in attempts
+        for exercise, titles in result.record.failures.items()
+        for title in titles
+    )
+    width = len(str(len(attempts)))
+    yield from _listed(
+        "Checks that most students failed",
+        [
+            f"{count:>{width}} of {len(attempts)}  {check}"
+            for check, count in failures.most_common(_CHECKS_SHOWN)
+        ],
+    )
+
+
+def _listed(heading: str, lines: Sequence[str]) -> list[str]:
+    return ["", heading, *(f"  {line}" for line in lines)] if lines else []

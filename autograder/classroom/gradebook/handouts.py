@@ -1,0 +1,87 @@
+"""Puts the assignments into a course folder: source, gradebook, release and a zip to hand out."""
+
+import io
+import tempfile
+import zipfile
+from pathlib import Path
+
+from nbgrader.converters import GenerateAssignment, NbGraderException
+from nbgrader.coursedir import CourseDirectory
+from traitlets.config import Config
+
+from autograder.classroom.course import Course
+from autograder.errors import UserError
+from autograder.notebooks.assignments import Assignment, assignments
+from autograder.release import RELEASE_PREPROCESSORS
+from cleanwindow.files import write_whole
+from cleanwindow.material import LESSONS
+
+_CHECKPOINTS = ".ipynb_checkpoints"
+
+
+def add_assignments(course: Course) -> list[str]:
+    """Makes whatever is missing, replaces no file, and returns the ids that got a new handout."""
+    with course.gradebook() as gradebook:
+        in_gradebook = {each.name for each in gradebook.assignments if each.notebooks}
+        graded = {each.name for each in gradebook.assignments if each.num_submissions}
+    new = [each for each in assignments() if not course.handout(each).exists()]
+    for assignment in assignments().values():
+        _copy_missing(assignment.notebook.parent, course.source / assignment.id)
+        if assignment.id not in new:
+            _restore_release(course, assignment)
+        # The handout is written last, so without it the gradebook's entry may be unfinished.
+        settled = assignment.id in graded or assignment.id in in_gradebook.difference(new)
+        if not (settled and course.released_notebook(assignment.id).exists()):
+            _release(course, assignment, into_gradebook=not settled)
+        if assignment.id in new:
+            _write_handout(course, assignment)
+    return new
+
+
+def _release(course: Course, assignment: Assignment, into_gradebook: bool) -> None:
+    # nbgrader skips a release folder that exists, and deletes it on failure: give it a scratch one.
+    with tempfile.TemporaryDirectory() as scratch:
+        _copy_missing(course.source / assignment.id, Path(scratch, "source", assignment.id))
+        config = Config()
+        config.GenerateAssignment.preprocessors = RELEASE_PREPROCESSORS
+        config.GenerateAssignment.no_database = not into_gradebook
+        config.SaveCells.enabled = into_gradebook
+        folders = CourseDirectory(root=scratch, assignment_id=assignment.id, db_url=course.db_url)
+        try:
+            GenerateAssignment(coursedir=folders, config=config).start()
+        except NbGraderException as error:
+            raise UserError(
+                f"nbgrader cannot release {course.source / assignment.id}. "
+                f"`nbgrader generate_assignment {assignment.id}` shows why."
+            ) from error
+        _copy_missing(Path(scratch, "release", assignment.id), course.release / assignment.id)
+
+
+def _restore_release(course: Course, assignment: Assignment) -> None:
+    """The handout is what students really got, whatever the source has become since."""
+    released = course.released_notebook(assignment.id)
+    if not released.exists():
+        with zipfile.ZipFile(course.handout(assignment.id)) as handout:
+            write_whole(released, handout.read(f"exercises/{assignment.id}/{released.name}"))
+
+
+def _write_handout(course: Course, assignment: Assignment) -> None:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as handout:
+        for lesson in LESSONS.glob(f"{assignment.id}.ipynb"):
+            handout.write(lesson, f"lessons/{lesson.name}")
+        for file in _files_in(course.release / assignment.id):
+            handout.write(file, Path("exercises", file.relative_to(course.release)))
+    write_whole(course.handout(assignment.id), content.getvalue())
+
+
+def _copy_missing(source: Path, target: Path) -> None:
+    for file in _files_in(source):
+        if not (copy := target / file.relative_to(source)).exists():
+            write_whole(copy, file.read_bytes())
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(
+        path for path in folder.rglob("*") if path.is_file() and _CHECKPOINTS not in path.parts
+    )

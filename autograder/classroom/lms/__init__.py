@@ -1,0 +1,1 @@
+"""What comes from Canvas or Moodle and goes back: rosters, downloads and sheets."""

@@ -1,0 +1,85 @@
+from autograder.judging.attempts import shown
+from autograder.judging.exercise import Evidence, Exercise, Namespace
+from cleanwindow.messages import plain
+
+WAYS = ("inline", "isolate", "parallel")
+REASONS = ("bulk", "coupled", "independent", "known", "smarter", "thrift", "verbatim")
+
+# For each case: the way, the reason, and the question that leads to them.
+_CASES = {
+    "deprecated-class": ("isolate", "bulk", "How much is read, and how much of it is kept?"),
+    "off-by-one": ("inline", "known", "What would a subagent have to be told first?"),
+    "three-libraries": ("parallel", "independent", "Does any part wait for another?"),
+    "new-interface": ("inline", "coupled", "What does each part decide for the others?"),
+    "test-log": ("isolate", "bulk", "How much of the output will anyone look at again?"),
+    "contract": ("inline", "verbatim", "What could a summary leave out?"),
+}
+# Wrong ways that the case's own question would not lead away from.
+_OTHER_QUESTIONS = {
+    ("deprecated-class", "parallel"): "Could a second subagent start before the first has read?",
+    ("test-log", "parallel"): "The suite runs once. What would a second subagent do?",
+    ("three-libraries", "isolate"): "The user is waiting. Must one reading follow another?",
+    ("three-libraries", "inline"): "How much is read, how much is kept, and who is waiting?",
+}
+
+
+def scenario(namespace: Namespace, seed: int) -> Evidence:
+    return {"choices": plain(namespace["isolation_choices"])}
+
+
+exercise = Exercise(
+    id="isolate-or-not",
+    title="Isolate, or not?",
+    names=("isolation_choices",),
+    scenario=scenario,
+    hints=(
+        "For each case: how much has to be read, and how much of that does the main agent need "
+        "afterwards?",
+        "Isolation pays when the process is much larger than the conclusion. Several subagents "
+        "pay only when no part depends on what another decides. Two reasons on the list are "
+        "never true.",
+        "Is it all in the window already, or needed there word for word? Inline.\n"
+        "Do the parts have to agree with each other as they go? Inline.\n"
+        "Is it several large jobs that share nothing? Parallel.\n"
+        "Is it one large job with a small result? Isolate.",
+    ),
+)
+
+
+def _problem(case: str, choice: object) -> str | None:
+    way, reason, question = _CASES[case]
+    if not (isinstance(choice, list) and len(choice) == 2):
+        return f"“{case}” is {shown(choice)}. Expected a pair: (way, reason)."
+    words = [str(word).strip().lower() for word in choice]
+    for word, allowed in zip(words, (WAYS, REASONS), strict=True):
+        if word not in allowed:
+            return f"“{case}” has {shown(word)} where one of these belongs: {', '.join(allowed)}."
+    if words[0] != way:
+        question = _OTHER_QUESTIONS.get((case, words[0]), question)
+        return f"For “{case}” you chose “{words[0]}”, and another way is better. {question}"
+    if words[1] != reason:
+        return f"For “{case}”, “{way}” is right, but not because of “{words[1]}”. {question}"
+    return None
+
+
+def _judge(cases: tuple[str, str], evidence: Evidence) -> str | None:
+    choices = evidence["choices"]
+    if not isinstance(choices, dict):
+        return f"isolation_choices is {shown(choices)}. Expected a dict with a pair for each case."
+    return "\n".join(filter(None, (_problem(case, choices.get(case)) for case in cases))) or None
+
+
+# The two cases of a check differ in way and in reason, so one answer for all earns nothing.
+@exercise.check("deprecated-class and off-by-one", 1)
+def search_and_fix(seed: int, evidence: Evidence) -> str | None:
+    return _judge(("deprecated-class", "off-by-one"), evidence)
+
+
+@exercise.check("three-libraries and new-interface", 1)
+def jobs_in_parts(seed: int, evidence: Evidence) -> str | None:
+    return _judge(("three-libraries", "new-interface"), evidence)
+
+
+@exercise.check("test-log and contract", 1)
+def long_texts(seed: int, evidence: Evidence) -> str | None:
+    return _judge(("test-log", "contract"), evidence)

@@ -1,0 +1,1 @@
+"""What an exercise is, running its scenario, and its verdict."""

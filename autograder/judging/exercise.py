@@ -1,0 +1,83 @@
+"""What an exercise is: a scenario that calls the learner's code, and checks that judge it."""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from autograder import exercises
+from autograder.errors import UserError
+from cleanwindow.windows import Panel
+
+Evidence = dict[str, Any]
+Namespace = Mapping[str, Any]
+
+Judge = Callable[[int, Evidence], str | None]
+"""A pure function of seed and evidence: the diagnosis, or None if all is well."""
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    title: str
+    points: int
+    judge: Judge
+    requires: Sequence["Check"]
+
+
+@dataclass(frozen=True)
+class Exercise:
+    id: str
+    title: str
+    names: Sequence[str]
+    """What the learner defines."""
+    scenario: Callable[[Namespace, int], Evidence]
+    hints: tuple[str, str, str]
+    """A question, a pointer and an outline."""
+    picture: Callable[[int, Evidence], Sequence[Panel]] | None = None
+    """The windows to draw when a check fails."""
+    scorecard: Callable[[int, Evidence], Sequence[Sequence[str]]] | None = None
+    """A table, header first, to show whether or not the checks pass."""
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def max_score(self) -> int:
+        return sum(check.points for check in self.checks)
+
+    def check(
+        self, title: str, points: int = 0, requires: Sequence[Check] = ()
+    ) -> Callable[[Judge], Check]:
+        """Make a function the exercise's next check, with the function's name as its id.
+
+        A check without points is a guard. A check is judged only if all it `requires` passed.
+        """
+
+        def add(judge: Judge) -> Check:
+            check_id = judge.__name__.replace("_", "-")
+            self.checks.append(Check(check_id, title, points, judge, requires))
+            return self.checks[-1]
+
+        return add
+
+
+def exercise_ids() -> list[str]:
+    return list(_modules())
+
+
+def exercise_named(exercise_id: str) -> Exercise:
+    if exercise_id not in (known := _modules()):
+        raise UserError(f"There is no exercise {exercise_id!r}. Try: {', '.join(known)}.")
+    exercise: Exercise = importlib.import_module(known[exercise_id]).exercise
+    return exercise
+
+
+@cache
+def _modules() -> dict[str, str]:
+    """The name of each exercise's module, by exercise id."""
+    folder = Path(exercises.__path__[0])
+    return {
+        path.stem.replace("_", "-"): f"{exercises.__name__}.{path.parent.name}.{path.stem}"
+        for path in sorted(folder.glob("lesson*/[!_]*.py"))
+    }

@@ -1,0 +1,1 @@
+"""What a learner calls in a notebook, and what their copy of the course remembers."""

@@ -1,0 +1,1 @@
+"""The one reader of notebooks: which assignment a file is, and where each answer is."""

@@ -1,0 +1,85 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from support.notebooks import ASSIGNMENT, FLAGSHIP, LAST, RIGHT, STARTER, Notebook
+
+from autograder.cli import main
+from autograder.judging.exercise import exercise_named
+from autograder.notebooks.assignments import assignments
+from autograder.runner import grading
+
+EXERCISES = assignments()[ASSIGNMENT].exercise_ids
+
+
+def test_json_is_all_that_stdout_gets(tmp_path, capsys):
+    notebook = Notebook().write(FLAGSHIP, f"print('passed')\n{STARTER}\n1 / 0").save(tmp_path)
+    before = notebook.read_bytes()
+    assert main(["check", str(notebook), "--json"]) == 1
+    out, err = capsys.readouterr()
+    results = json.loads(out)["results"]
+    assert [each["exercise"] for each in results] == EXERCISES
+    checks = results[0].pop("checks")
+    assert results[0] == {
+        "file": str(notebook),
+        "exercise": FLAGSHIP,
+        "status": "failed",
+        "score": 0,
+        "max_score": 10,
+    }
+    assert checks[0] == {"id": "clean-way-in", "passed": True, "points": 0, "message": ""}
+    assert "ZeroDivisionError" in err
+    assert (list(tmp_path.iterdir()), notebook.read_bytes()) == ([notebook], before)
+
+
+def test_a_right_script_exits_0_and_running_unconfined_is_said(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(grading, "obstacle", lambda: "this system is not Linux")
+    (script := tmp_path / "answer.py").write_text(RIGHT, encoding="utf-8")
+    assert main(["check", str(script)]) == 0
+    out, err = capsys.readouterr()
+    assert "✓ fake-isolation: 10 of 10 points" in out
+    assert "unconfined, as this system is not Linux" in err
+
+
+def test_an_unreadable_file_does_not_stop_the_others(tmp_path, capsys):
+    (tmp_path / "a.ipynb").write_text('{"cells": [')
+    Notebook().write(FLAGSHIP, STARTER).save(tmp_path, "b.ipynb")
+    assert main(["check", str(tmp_path), "--exercise", FLAGSHIP, "--seed", "7"]) == 2
+    out, err = capsys.readouterr()
+    assert "a.ipynb: its JSON is truncated" in err
+    assert "0 of 10 points (seed 7)" in out and LAST not in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.ipynb"], "no such file"),
+        (["empty"], "no exercise notebook"),
+        (["work.ipynb", "--exercise", "no-such"], "There is no exercise 'no-such'"),
+        (["work.ipynb", "--exercise", "token-bill"], "token-bill is not in it"),
+    ],
+)
+def test_what_cannot_be_graded_gets_one_line(tmp_path, capsys, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    Notebook().save(tmp_path)
+    assert main(["check", *arguments]) == 2
+    out, err = capsys.readouterr()
+    assert (out, [cause in line for line in err.splitlines()]) == ("", [True])
+
+
+def test_pytest_has_one_test_for_each_check(tmp_path):
+    Notebook().write(FLAGSHIP, STARTER).save(tmp_path, "course/exercises/02/work.ipynb")
+    Notebook().save(tmp_path, "course/solutions/02/work.ipynb")
+    (tmp_path / "course/exercises/broken.ipynb").write_text("{")
+    (tmp_path / "answer.py").write_text(f"{RIGHT}\nimport os; os._exit(9)", encoding="utf-8")
+    command = [sys.executable, "-m", "pytest", "-p", "autograder.pytest_plugin"]
+    done = subprocess.run(
+        [*command, "course", "answer.py"], cwd=tmp_path, capture_output=True, encoding="utf-8"
+    )
+    checks = sum(len(exercise_named(each).checks) for each in [*EXERCISES, FLAGSHIP])
+    assert f"4 failed, {checks - 3} passed" in done.stdout
+    assert "work.ipynb::fake-isolation[only-the-summary-crosses]" in done.stdout
+    assert "Look at what run_subagent returns" in done.stdout
+    assert "broken.ipynb: its JSON is truncated" in done.stdout
