@@ -14,6 +14,9 @@ from cleanwindow.windows import Panel
 Evidence = dict[str, Any]
 Namespace = Mapping[str, Any]
 
+GAVE_UP_WAITING = "gave_up_waiting"
+"""Evidence holds True under this key if one of its scenario's waits ran out of time."""
+
 Judge = Callable[[int, Evidence], str | None]
 """A pure function of seed and evidence: the diagnosis, or None if all is well."""
 

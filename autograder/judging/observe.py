@@ -14,7 +14,8 @@ from cleanwindow.testing.offline import real_requests_blocked
 
 TIME_LIMIT = 20.0
 
-Trouble = Literal["missing", "error", "timeout", "crashed"]
+Trouble = Literal["missing", "error", "timeout", "crashed", "held"]
+"""Work is "held" for a person when the machine or the grader may be at fault. It has no score."""
 
 
 class Observation(TypedDict, total=False):

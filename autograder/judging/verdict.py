@@ -51,6 +51,11 @@ class Verdict:
     def passed(self) -> bool:
         return self.status == "passed"
 
+    @property
+    def held(self) -> bool:
+        """If so, `score` means nothing, and `message` has the cause."""
+        return self.status == "held"
+
 
 def fresh_seed() -> int:
     return secrets.randbelow(1_000_000)

@@ -28,6 +28,8 @@ class Outcome:
     verdicts: list[Verdict]
     notes: list[str]
     """What failed outside the scenarios: top-level statements that raised, hung or crashed."""
+    flags: Sequence[str] = ()
+    """What the instructor should know about the notebook. It changes no score."""
 
 
 class Runner:
