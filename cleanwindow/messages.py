@@ -2,6 +2,8 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import pydantic
@@ -21,6 +23,10 @@ def plain(value: Any) -> Any:
         return value.model_dump(mode="json", exclude_unset=True, warnings=False)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {each.name: plain(getattr(value, each.name)) for each in dataclasses.fields(value)}
+    if hasattr(type(value), "tolist"):  # numpy's numbers and arrays
+        return plain(value.tolist())
+    if isinstance(value, Decimal | Fraction):
+        return float(value)
     return repr(value)
 
 

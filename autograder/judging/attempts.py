@@ -35,7 +35,7 @@ class Attempt(TypedDict):
 
     value: Any
     type: str
-    """The name of the value's class. A subclass of str, list or dict counts as its base."""
+    """The name of the value's class, or of the built-in class that it stands in for."""
     error: str | None
     """The exception and the learner's line, ready to show."""
     exchanges: list[Exchange]
@@ -47,9 +47,10 @@ def attempt(call: Callable[[], Any], ledger: Ledger | None = None) -> Attempt:
     start = len(exchanges)
     try:
         value = call()
-        bases = [base for base in (str, list, dict) if isinstance(value, base)]
-        kind = (bases or [type(value)])[0].__name__
-        return Attempt(value=plain(value), type=kind, error=None, exchanges=exchanges[start:])
+        copy = plain(value)
+        bases = [base for base in (str, list, tuple, dict) if isinstance(value, base)]
+        kind = (bases or [type(copy if isinstance(copy, int | float) else value)])[0].__name__
+        return Attempt(value=copy, type=kind, error=None, exchanges=exchanges[start:])
     except TimeIsUp:
         raise
     except BaseException as error:

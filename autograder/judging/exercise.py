@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from autograder import exercises
 from autograder.errors import UserError
@@ -17,7 +17,10 @@ Namespace = Mapping[str, Any]
 GAVE_UP_WAITING = "gave_up_waiting"
 """Evidence holds True under this key if one of its scenario's waits ran out of time."""
 
-Judge = Callable[[int, Evidence], str | None]
+E = TypeVar("E")
+"""An exercise's own type of evidence: a TypedDict that JSON can hold."""
+
+Judge = Callable[[int, E], str | None]
 """A pure function of seed and evidence: the diagnosis, or None if all is well."""
 
 
@@ -26,22 +29,22 @@ class Check:
     id: str
     title: str
     points: int
-    judge: Judge
+    judge: Judge[Any]
     requires: Sequence["Check"]
 
 
 @dataclass(frozen=True)
-class Exercise:
+class Exercise(Generic[E]):
     id: str
     title: str
     names: Sequence[str]
     """What the learner defines."""
-    scenario: Callable[[Namespace, int], Evidence]
+    scenario: Callable[[Namespace, int], E]
     hints: tuple[str, str, str]
     """A question, a pointer and an outline."""
-    picture: Callable[[int, Evidence], Sequence[Panel]] | None = None
+    picture: Callable[[int, E], Sequence[Panel]] | None = None
     """The windows to draw when a check fails."""
-    scorecard: Callable[[int, Evidence], Sequence[Sequence[str]]] | None = None
+    scorecard: Callable[[int, E], Sequence[Sequence[str]]] | None = None
     """A table, header first, to show whether or not the checks pass."""
     checks: list[Check] = field(default_factory=list)
 
@@ -51,13 +54,13 @@ class Exercise:
 
     def check(
         self, title: str, points: int = 0, requires: Sequence[Check] = ()
-    ) -> Callable[[Judge], Check]:
+    ) -> Callable[[Judge[E]], Check]:
         """Make a function the exercise's next check, with the function's name as its id.
 
         A check without points is a guard. A check is judged only if all it `requires` passed.
         """
 
-        def add(judge: Judge) -> Check:
+        def add(judge: Judge[E]) -> Check:
             check_id = judge.__name__.replace("_", "-")
             self.checks.append(Check(check_id, title, points, judge, requires))
             return self.checks[-1]
@@ -69,10 +72,10 @@ def exercise_ids() -> list[str]:
     return list(_modules())
 
 
-def exercise_named(exercise_id: str) -> Exercise:
+def exercise_named(exercise_id: str) -> Exercise[Any]:
     if exercise_id not in (known := _modules()):
         raise UserError(f"There is no exercise {exercise_id!r}. Try: {', '.join(known)}.")
-    exercise: Exercise = importlib.import_module(known[exercise_id]).exercise
+    exercise: Exercise[Any] = importlib.import_module(known[exercise_id]).exercise
     return exercise
 
 

@@ -5,7 +5,7 @@ import json
 import sys
 import threading
 import traceback
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from autograder.judging.attempts import TimeIsUp, describe, learners_line
 from autograder.judging.exercise import Evidence, Exercise, Namespace
@@ -27,7 +27,7 @@ class Observation(TypedDict, total=False):
 
 
 def observe(
-    exercise: Exercise, namespace: Namespace, seed: int, time_limit: float = TIME_LIMIT
+    exercise: Exercise[Any], namespace: Namespace, seed: int, time_limit: float = TIME_LIMIT
 ) -> Observation:
     if missing := [name for name in exercise.names if name not in namespace]:
         message = f"{' and '.join(missing)} must be defined. Run the cell with your answer first."

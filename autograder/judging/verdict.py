@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from autograder.judging.exercise import Check, Evidence, Exercise
 from autograder.judging.observe import Observation, Trouble
@@ -61,7 +61,7 @@ def fresh_seed() -> int:
     return secrets.randbelow(1_000_000)
 
 
-def judge(exercise: Exercise, seed: int, observation: Observation) -> Verdict:
+def judge(exercise: Exercise[Any], seed: int, observation: Observation) -> Verdict:
     if "evidence" not in observation:
         return _unjudged(exercise, seed, observation["trouble"], observation["message"])
     try:
@@ -74,7 +74,7 @@ def judge(exercise: Exercise, seed: int, observation: Observation) -> Verdict:
         return _unjudged(exercise, seed, "error", message)
 
 
-def _judged(exercise: Exercise, seed: int, evidence: Evidence) -> Verdict:
+def _judged(exercise: Exercise[Any], seed: int, evidence: Evidence) -> Verdict:
     results: dict[str, CheckResult] = {}
     for check in exercise.checks:
         if unmet := [results[each.id] for each in check.requires if not results[each.id].passed]:
@@ -99,7 +99,7 @@ def _judged(exercise: Exercise, seed: int, evidence: Evidence) -> Verdict:
     )
 
 
-def _unjudged(exercise: Exercise, seed: int, trouble: Trouble, message: str) -> Verdict:
+def _unjudged(exercise: Exercise[Any], seed: int, trouble: Trouble, message: str) -> Verdict:
     checks = [_skipped(check, message) for check in exercise.checks]
     return Verdict(exercise.id, exercise.title, seed, trouble, checks, message)
 
