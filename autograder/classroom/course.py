@@ -1,26 +1,25 @@
 """An instructor's course folder: nbgrader's standard layout, plus handouts and originals."""
 
+import errno
 import json
 import sqlite3
-from contextlib import closing
-from datetime import UTC, datetime
-from itertools import groupby
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Self
 
 from nbgrader.api import Gradebook
-from nbgrader.dbutil import ALEMBIC_DIR
-from sqlalchemy import NullPool, create_engine
-from sqlalchemy.exc import DatabaseError
 
+from autograder.classroom.gradebook import database
 from autograder.errors import UserError
 from autograder.notebooks.assignments import assignments
 from cleanwindow.files import write_whole
 from cleanwindow.messages import Json
 
 FORMAT = 1
-RECENT_BACKUPS = 10
 _MARKER = "clean-window.json"
+_LOCK = ".clean-window.lock"
 
 
 class Course:
@@ -40,7 +39,7 @@ class Course:
         self.gradebook_file = self.root / "gradebook.db"
         self.grades_file = self.root / "grades.csv"
         self.aliases_file = self.root / "aliases.json"
-        self.db_url = f"sqlite:///{self.gradebook_file}"
+        self.db_url = database.url_of(self.gradebook_file)
 
     @classmethod
     def here(cls) -> Self:
@@ -74,48 +73,59 @@ class Course:
                 "Use the version of Clean Window that made the folder."
             )
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Goes around all that a command does in the folder, once. It keeps other runs out, and
+        makes a UserError of a locked gradebook, a read-only folder or a full disk.
+        """
+        try:
+            self._require_writable()
+            with self._lock(), database.explaining_errors(self.gradebook_file):
+                if self.gradebook_file.exists():
+                    database.require_writable(self.gradebook_file)
+                yield
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise UserError(database.DISK_FULL) from error
+            raise
+
+    def _require_writable(self) -> None:
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.root).close()
+        except OSError as error:
+            if isinstance(error, PermissionError) or error.errno == errno.EROFS:
+                raise UserError(f"Cannot write in {self.root}: the folder is read-only.") from error
+            raise
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        """SQLite's lock works on every system, and ends with the process that holds it."""
+        path = self.root / _LOCK
+        with database.explaining_errors(path), closing(sqlite3.connect(path, timeout=0)) as lock:
+            try:
+                lock.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                raise UserError(
+                    f"Another run is working in {self.root}. Run this again when it has finished."
+                ) from error
+            yield
+
     def create(self) -> None:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.source, self.release, self.submitted, self.autograded, self.feedback):
             folder.mkdir(exist_ok=True)
         write_record(self.root / _MARKER, {"format": FORMAT})
         if not self.gradebook_file.exists():
-            from alembic.migration import MigrationContext  # Slow, and needed only here.
-            from alembic.script import ScriptDirectory
-
-            # Left to itself, nbgrader asks the `alembic` command, which may not be on PATH.
-            with create_engine(self.db_url, poolclass=NullPool).begin() as connection:
-                MigrationContext.configure(connection).stamp(ScriptDirectory(ALEMBIC_DIR), "head")
-            self.gradebook().close()
+            database.create(self.gradebook_file)
 
     def gradebook(self) -> Gradebook:
-        try:
-            return Gradebook(self.db_url)
-        except DatabaseError as error:
-            raise self._unreadable(error.orig) from error
+        return database.open_gradebook(self.gradebook_file)
 
     def back_up_gradebook(self) -> Path:
-        """Keeps the latest few backups, and the first of every day."""
-        self.backups.mkdir(exist_ok=True)
-        backup = self.backups / f"gradebook-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.db"
-        # SQLite's own backup stays consistent while the formgrader is writing.
-        with (
-            closing(sqlite3.connect(self.gradebook_file)) as gradebook,
-            closing(sqlite3.connect(backup)) as copy,
-        ):
-            try:
-                gradebook.backup(copy)
-            except sqlite3.DatabaseError as error:
-                backup.unlink()
-                raise self._unreadable(error) from error
-        older = sorted(self.backups.glob("gradebook-*T*Z.db"))[:-RECENT_BACKUPS]
-        for _day, same_day in groupby(older, key=lambda path: path.name.partition("T")[0]):
-            for path in list(same_day)[1:]:
-                path.unlink()
-        return backup
-
-    def _unreadable(self, cause: BaseException | None) -> UserError:
-        return UserError(f"Cannot read {self.gradebook_file}: {cause}. Copies are in backups/.")
+        return database.back_up(self.gradebook_file, self.backups)
 
     @property
     def assignment_ids(self) -> list[str]:

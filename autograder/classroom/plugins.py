@@ -14,7 +14,8 @@ from autograder.classroom.feedback.page import feedback_page
 from autograder.classroom.gradebook.autograded import read_autograded
 from autograder.classroom.gradebook.grader import ClassGrader, submission_folders
 from autograder.classroom.gradebook.marks import accept_marks
-from autograder.classroom.gradebook.status import fingerprint_of, status_of
+from autograder.classroom.gradebook.status import status_of
+from autograder.classroom.gradebook.submitted import fingerprint_of
 from autograder.errors import UserError
 from cleanwindow.messages import Json
 

@@ -39,8 +39,9 @@ def run(options: argparse.Namespace) -> int:
 
     grader = ClassGrader(config=nbgrader_config(course))
     grader.unconfined |= options.unconfined
-    course.back_up_gradebook()
-    results = list(_with_progress(grader.grade(course, folders, options.force), len(folders)))
+    with course.locked():
+        course.back_up_gradebook()
+        results = list(_with_progress(grader.grade(course, folders, options.force), len(folders)))
     if grader.unconfined:
         print("Students' code ran unconfined.")
     print("Wrote gradebook.db, grades.csv and feedback/.\n")

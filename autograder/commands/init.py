@@ -7,9 +7,10 @@ from autograder.classroom.course import Course
 from autograder.classroom.gradebook.handouts import add_assignments
 from autograder.classroom.gradebook.settings import CONFIG_TEXT, GUARD_TEXT
 from autograder.classroom.lms.enrolment import enrol
-from autograder.classroom.lms.roster import read_roster
+from autograder.classroom.lms.roster import Roster, read_roster
 from autograder.classroom.lms.students import Student, Students, save_students
 from autograder.judging.render import printable
+from cleanwindow.files import write_whole
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,15 @@ def run(options: argparse.Namespace) -> int:
     course = Course(options.folder.expanduser())
     course.require_usable()
     roster = read_roster(options.roster) if options.roster else None
+    if roster and not course.root.exists():
+        enrol(roster, Students.of(course))  # A mistaken roster must leave no folder behind.
+    with course.locked():
+        lines = _set_up(course, roster)
+    print("\n".join(map(printable, lines)))
+    return 0
+
+
+def _set_up(course: Course, roster: Roster | None) -> list[str]:
     enrolled = Students.of(course)
     students = enrol(roster, enrolled) if roster else []
 
@@ -33,7 +43,7 @@ def run(options: argparse.Namespace) -> int:
     course.create()
     for path, text in ((course.config_file, CONFIG_TEXT), (course.guard_file, GUARD_TEXT)):
         if not path.exists():
-            path.write_text(text, encoding="utf-8")
+            write_whole(path, text.encode())
     new_handouts = add_assignments(course)
     save_students(course, students)
 
@@ -53,8 +63,7 @@ def run(options: argparse.Namespace) -> int:
             "Your nbgrader_config.json was kept, so `nbgrader autograde` runs students' code "
             "unconfined. Move its settings to nbgrader_config.py, delete it, and run this again."
         )
-    print("\n".join(map(printable, lines)))
-    return 0
+    return lines
 
 
 def _lacks_our_settings(config_file: Path) -> bool:

@@ -17,7 +17,8 @@ from support.course_folder import (
 )
 from support.released import released_notebook
 
-from autograder.classroom.course import RECENT_BACKUPS, Course
+from autograder.classroom.course import Course
+from autograder.classroom.gradebook.database import RECENT_BACKUPS
 from autograder.classroom.lms.students import Students
 from autograder.cli import main
 from autograder.notebooks.assignments import assignments

@@ -34,12 +34,8 @@ from autograder.classroom.gradebook.scoring import (
     ScoredSubmission,
     score_submission,
 )
-from autograder.classroom.gradebook.status import (
-    TIMESTAMP_FILE,
-    Record,
-    fingerprint_of,
-    record_of,
-)
+from autograder.classroom.gradebook.status import Record, record_of
+from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE, fingerprint_of
 from autograder.classroom.grades import write_grades
 from autograder.errors import UserError
 from autograder.runner import Limits, Runner

@@ -14,10 +14,9 @@ from nbgrader.utils import parse_utc
 import autograder
 import cleanwindow
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.status import (
+from autograder.classroom.gradebook.status import Record, Status
+from autograder.classroom.gradebook.submitted import (
     TIMESTAMP_FILE,
-    Record,
-    Status,
     digest_of,
     fingerprint_of,
     notebooks_in,

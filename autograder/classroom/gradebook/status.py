@@ -4,7 +4,6 @@ A record of each grading lives in a table of the gradebook itself. It is written
 transaction as the scores, so neither an interrupted run nor a restored backup can part them.
 """
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -21,8 +20,9 @@ from nbgrader.api import (
 )
 from sqlalchemy import JSON, Column, Index, Integer, String, Table, delete, insert, select
 
+from autograder.classroom.gradebook.submitted import fingerprint_of
+
 FORMAT = 1
-TIMESTAMP_FILE = "timestamp.txt"
 
 Status = Literal["graded", "blank", "unreadable", "grader-error", "not-graded", "missing"]
 
@@ -90,28 +90,6 @@ def status_of(root: Path, gradebook: Gradebook, student: str, assignment: str) -
     if record.fingerprint != fingerprint_of(folder):
         return WorkStatus("not-graded", "Changed since it was graded. Run `autograder grade`.")
     return record.standing
-
-
-def notebooks_in(folder: Path) -> list[Path]:
-    return sorted(
-        path for path in folder.glob("[!.]*") if path.suffix.lower() == ".ipynb" and path.is_file()
-    )
-
-
-def fingerprint_of(folder: Path) -> str:
-    """A digest of all that a score depends on in one submission's folder."""
-    digests = []
-    for path in [*notebooks_in(folder), *folder.glob(TIMESTAMP_FILE)]:
-        try:
-            with path.open("rb") as file:
-                digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
-        except OSError as error:
-            digests.append((path.name, type(error).__name__))
-    return digest_of(digests)
-
-
-def digest_of(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def record_of(gradebook: Gradebook, submission: SubmittedAssignment) -> Record | None:

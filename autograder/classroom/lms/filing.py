@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from autograder.classroom.course import Course, read_record, write_record
-from autograder.classroom.gradebook.status import TIMESTAMP_FILE, fingerprint_of, notebooks_in
+from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE, fingerprint_of, notebooks_in
 from autograder.classroom.lms.uploads import Upload, time_of
 from cleanwindow.files import write_whole
 
