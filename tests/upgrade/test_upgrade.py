@@ -1,0 +1,204 @@
+"""What users stored with release d790b39 still opens whole. See make_fixture.py for what it is."""
+
+import csv
+import json
+import re
+import subprocess
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+from nbgrader.api import Gradebook
+from support.course_folder import contents
+
+from autograder.cli import main
+from autograder.course_map import course_map
+from cleanwindow import launcher
+from cleanwindow.material import COURSE
+
+ASSIGNMENT, NOTEBOOK = "02-isolation", "02-isolation-exercises"
+needs_confinement = pytest.mark.skipif(sys.platform != "linux", reason="grading needs Linux")
+
+
+@pytest.fixture
+def stored(tmp_path):
+    with tarfile.open(Path(__file__).with_name("d790b39.tar.xz")) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # From Python 3.11.4.
+        archive.extractall(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def course(stored, monkeypatch):
+    """Whatever a test does here, it must leave the marks and the students' files as they were."""
+    folder = stored / "course"
+    monkeypatch.chdir(folder)
+    marks, work = marks_in(folder), contents(folder / "submitted")
+    yield folder
+    assert marks_in(folder) == marks
+    assert contents(folder / "submitted") == work
+
+
+def marks_in(course):
+    with Gradebook(f"sqlite:///{course / 'gradebook.db'}") as gradebook:
+        return {
+            notebook.student.id: (
+                {each.name: (each.manual_score, each.extra_credit) for each in notebook.grades},
+                {each.name: each.manual_comment for each in notebook.comments},
+            )
+            for notebook in gradebook.notebook_submissions(NOTEBOOK, ASSIGNMENT)
+        }
+
+
+def take_grades(course):
+    """Removes grades.csv, so that the next one read is known to be new."""
+    columns = "last_name first_name status auto_score score to_mark late_penalty marked_late"
+    with (course / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    (course / "grades.csv").unlink()
+    return {
+        (row["assignment"], row["student_id"]): {name: row[name] for name in columns.split()}
+        for row in rows
+    }
+
+
+def feedback_file(course, student):
+    return course / "feedback" / student / ASSIGNMENT / f"{NOTEBOOK}.html"
+
+
+def assert_comments_are_returned(course):
+    for student, comment in [("007", "it costs more."), ("override", "the plan we discussed.")]:
+        assert comment in feedback_file(course, student).read_text(encoding="utf-8")
+
+
+def nbgrader(*arguments):
+    command = [sys.executable, "-m", "nbgrader", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def scores_of(report):
+    return {each["exercise"]: each["score"] for each in json.loads(report)["results"]}
+
+
+def test_a_learner_keeps_their_work_and_gets_the_new_version_of_the_rest(stored):
+    folder = stored / "learner"
+    before = contents(folder)
+    changed = [f"exercises/{each}/{each}-exercises.ipynb" for each in ("01-window", ASSIGNMENT)]
+    assert launcher.main([str(folder), "--copy-only"]) == 0
+    for name in [name for name in before if name.endswith(".ipynb")]:
+        expected = before[name] if name in changed else (COURSE / name).read_bytes()
+        assert (folder / name).read_bytes() == expected, name
+
+
+def test_a_learner_keeps_their_progress(stored, monkeypatch):
+    def tried(text):
+        return set(re.findall(r"[✓◐] [\w-]+ \d+/\d+", text))
+
+    assert launcher.main([str(stored / "learner"), "--copy-only"]) == 0
+    monkeypatch.chdir(stored / "learner" / "lessons")
+    before = tried((stored / "map.txt").read_text(encoding="utf-8"))
+    assert len(before) == 5
+    assert tried(repr(course_map())) == before
+
+
+def test_all_that_the_released_notebooks_import_is_there(stored):
+    lines = {
+        statement
+        for path in (stored / "learner").rglob("*.ipynb")
+        for cell in json.loads(path.read_bytes())["cells"]
+        if cell["cell_type"] == "code"
+        for statement in re.findall(
+            r"from (?:autograder|cleanwindow)\S* import (?:\([^)]*\)|.*)", "".join(cell["source"])
+        )
+    }
+    assert "from autograder.course_map import course_map" in lines
+    for statement in sorted(lines):
+        exec(statement, {})
+
+
+def test_solved_assignments_keep_their_scores(stored, capsys):
+    assert main(["check", str(stored / "solved"), "--json"]) == 0
+    assert scores_of(capsys.readouterr().out) == scores_of((stored / "solved.json").read_bytes())
+
+
+def test_export_writes_the_same_grades(course):
+    before = take_grades(course)
+    assert before[ASSIGNMENT, "007"]["score"] == "29.5"
+    assert main(["export"]) == 0
+    assert take_grades(course) == before
+
+
+def test_a_worksheet_is_filled_by_the_stored_participant_numbers(course):
+    assert main(["export", "--fill", "../downloads/worksheet.csv", "--assignment", ASSIGNMENT]) == 0
+    (filled,) = (course / "filled").iterdir()
+    assert filled.read_bytes() == (course.parent / "filled.csv").read_bytes()
+
+
+def test_collecting_an_older_download_again_changes_nothing(course):
+    before = take_grades(course)
+    assert main(["collect", ASSIGNMENT, "../downloads/first.zip"]) == 0
+    assert main(["export"]) == 0
+    assert take_grades(course) == before
+
+
+@needs_confinement
+def test_grading_again_gives_the_same_grades(course):
+    before = take_grades(course)
+    feedback_file(course, "007").unlink()
+    assert main(["grade"]) == 1  # One file is unreadable.
+    assert take_grades(course) == before
+    assert_comments_are_returned(course)
+
+
+@needs_confinement
+@pytest.mark.slow
+def test_nbgrader_autograde_still_runs_our_grader(course):
+    before = take_grades(course)
+    nbgrader("autograde", ASSIGNMENT, "--force")
+    assert take_grades(course) == before
+    assert_comments_are_returned(course)
+
+
+@pytest.mark.slow
+def test_nbgrader_generate_feedback_still_writes_our_page(course):
+    feedback_file(course, "007").unlink()
+    assert nbgrader("generate_feedback", ASSIGNMENT).returncode == 0
+    assert_comments_are_returned(course)
+    page = feedback_file(course, "007").read_text(encoding="utf-8")
+    assert "29.5" in page
+    assert "<script" not in page
+
+
+@pytest.mark.slow
+def test_nbgrader_export_still_writes_our_table(course):
+    before = take_grades(course)
+    assert nbgrader("export").returncode == 0
+    assert take_grades(course) == before
+
+
+@pytest.mark.slow
+def test_nbgrader_generate_assignment_still_makes_the_same_starters(course):
+    def sources(content):
+        return ["".join(cell["source"]) for cell in json.loads(content)["cells"]]
+
+    before = take_grades(course)
+    name = f"{ASSIGNMENT}/{NOTEBOOK}.ipynb"
+    (course / "release" / name).unlink()
+    assert nbgrader("generate_assignment", ASSIGNMENT, "--force").returncode == 0
+    with zipfile.ZipFile(course / "handouts" / f"{ASSIGNMENT}.zip") as handout:
+        handed_out = handout.read(f"exercises/{name}")
+    assert sources((course / "release" / name).read_bytes()) == sources(handed_out)
+    assert main(["export"]) == 0
+    assert take_grades(course) == before
+
+
+def test_init_again_keeps_the_settings_and_the_grades(course):
+    before, settings = take_grades(course), (course / "nbgrader_config.py").read_bytes()
+    assert main(["init", ".", "--roster", "../downloads/roster.csv"]) == 0
+    assert (course / "nbgrader_config.py").read_bytes() == settings
+    assert main(["export"]) == 0
+    assert take_grades(course) == before
