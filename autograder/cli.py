@@ -2,12 +2,12 @@
 
 import argparse
 import importlib
-import io
 import sys
 from collections.abc import Sequence
 
 from autograder.errors import UserError
 from autograder.judging.render import printable
+from cleanwindow.terminal import keep_output_readable
 
 _COMMANDS = {
     "check": "grade notebooks, folders of them, or a .py file",
@@ -19,6 +19,7 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    keep_output_readable()
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(prog="autograder", description="Grades Clean Window work.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -30,13 +31,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
             subparser.set_defaults(run=command.run)
     options = parser.parse_args(arguments)
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A Windows pipe cannot encode ✓.
     try:
         return int(options.run(options))
     except (UserError, OSError) as error:
-        print(printable(f"autograder: {error}"), file=sys.stderr)
+        print(printable(f"autograder: {_cause(error)}"), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("autograder: interrupted", file=sys.stderr)
         return 130
+
+
+def _cause(error: UserError | OSError) -> str:
+    if not isinstance(error, OSError) or error.filename is None:
+        return str(error)
+    cause = f"Cannot use {error.filename}: {error.strerror}."
+    if isinstance(error, PermissionError):  # Windows reports a file in use in the same way.
+        cause += " Close any program that has it open, such as Excel, or check its permissions."
+    return cause
