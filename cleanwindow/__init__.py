@@ -1,5 +1,8 @@
 """What the lessons import: a mocked Anthropic client, real tools, and a ledger of tokens."""
 
+import importlib
+from types import ModuleType
+
 from cleanwindow.client import connect, connect_async, ledger_of
 from cleanwindow.loop import run_loop
 from cleanwindow.messages import text_of
@@ -22,3 +25,10 @@ __all__ = [
     "run_loop",
     "text_of",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Loads `cleanwindow.live` on first use."""
+    if name != "live":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.live")

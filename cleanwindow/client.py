@@ -1,22 +1,25 @@
 """Real SDK clients whose HTTP transport leads to a ledger."""
 
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING
+from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import httpx2
 from anthropic import Anthropic, AsyncAnthropic
 
 from cleanwindow.ledger import Ledger
-from cleanwindow.live.api import LiveAPI
-from cleanwindow.live.errors import LiveError
-from cleanwindow.live.server import Server
-from cleanwindow.live.transport import AsyncLiveTransport, LiveTransport
 from cleanwindow.messages import Json
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Script
 from cleanwindow.scripts.explorer import explorer
 
-# Keyed by HTTP client, which the copies that `with_options` makes have in common.
-_apis: WeakKeyDictionary[object, MockAPI | LiveAPI] = WeakKeyDictionary()
+# Live mode is imported where it is used, so that nothing in it can stop the offline course.
+if TYPE_CHECKING:
+    from cleanwindow.live.api import LiveAPI
+
+# A client carries its tag as `webhook_key`: a public setting that is never sent, and that the
+# copies made by `with_options` inherit.
+_apis_by_tag: "WeakValueDictionary[str | None, MockAPI | LiveAPI]" = WeakValueDictionary()
 
 
 def connect(
@@ -57,56 +60,69 @@ def _api_for(
     base_url: str | None,
     model: str | None,
     api_key: str | None,
-) -> MockAPI | LiveAPI:
+) -> "MockAPI | LiveAPI":
+    if live is False and (base_url, model, api_key) == (None, None, None):
+        return MockAPI(explorer if script is None else script, window=window)
+
+    from cleanwindow.live.api import LiveAPI
+    from cleanwindow.live.errors import LiveError
+    from cleanwindow.live.server import Server
+
     if not isinstance(live, bool):
         raise LiveError("live must be True or False.")
-    if live:
-        if (script, window) != (None, None):
-            raise LiveError("script and window belong to the mocked model, so this cannot be live.")
-        return LiveAPI(Server(base_url, api_key), model)
-    if (base_url, model, api_key) != (None, None, None):
+    if not live:
         raise LiveError("base_url, model and api_key are for a real server. Add live=True.")
-    return MockAPI(explorer if script is None else script, window=window)
+    if (script, window) != (None, None):
+        raise LiveError("script and window belong to the mocked model, so this cannot be live.")
+    return LiveAPI(Server(base_url, api_key), model)
 
 
-def client_for(api: MockAPI | LiveAPI) -> Anthropic:
-    transport = LiveTransport(api) if isinstance(api, LiveAPI) else httpx2.MockTransport(api.handle)
+def client_for(api: "MockAPI | LiveAPI") -> Anthropic:
+    transport: httpx2.BaseTransport
+    if isinstance(api, MockAPI):
+        transport = httpx2.MockTransport(api.handle)
+    else:
+        from cleanwindow.live.transport import LiveTransport
+
+        transport = LiveTransport(api)
     http_client = httpx2.Client(transport=transport, trust_env=False)
-    _apis[http_client] = api
     return Anthropic(http_client=http_client, **_settings(api))
 
 
-def async_client_for(api: MockAPI | LiveAPI) -> AsyncAnthropic:
-    transport = (
-        AsyncLiveTransport(api)
-        if isinstance(api, LiveAPI)
-        else httpx2.MockTransport(api.handle_async)
-    )
+def async_client_for(api: "MockAPI | LiveAPI") -> AsyncAnthropic:
+    transport: httpx2.AsyncBaseTransport
+    if isinstance(api, MockAPI):
+        transport = httpx2.MockTransport(api.handle_async)
+    else:
+        from cleanwindow.live.transport import AsyncLiveTransport
+
+        transport = AsyncLiveTransport(api)
     http_client = httpx2.AsyncClient(transport=transport, trust_env=False)
-    _apis[http_client] = api
     return AsyncAnthropic(http_client=http_client, **_settings(api))
 
 
-def _settings(api: MockAPI | LiveAPI) -> Json:
+def _settings(api: "MockAPI | LiveAPI") -> Json:
     """Whatever is left out here, the SDK would look for in the environment.
 
     A live transport adds the real key itself, so no copy of the client can spend past the cap.
     """
+    tag = uuid4().hex
+    _apis_by_tag[tag] = api
     return {
         "api_key": "placeholder",
-        "base_url": api.server.url if isinstance(api, LiveAPI) else "http://mock.invalid",
-        "webhook_key": "",
+        "base_url": "http://mock.invalid" if isinstance(api, MockAPI) else api.server.url,
+        "webhook_key": tag,
         "open_telemetry": False,
     }
 
 
 def ledger_of(client: Anthropic | AsyncAnthropic) -> Ledger:
     """Every request that a client from `connect` has made, with its reply."""
-    if client._client not in _apis:
+    if client.webhook_key not in _apis_by_tag:
         raise ValueError("Only a client made by connect() has a ledger.")
-    return _apis[client._client].ledger
+    return _apis_by_tag[client.webhook_key].ledger
 
 
 def is_live(client: Anthropic | AsyncAnthropic) -> bool:
     """Whether the client came from `connect(live=True)`."""
-    return isinstance(_apis.get(client._client), LiveAPI)
+    return not isinstance(_apis_by_tag.get(client.webhook_key), MockAPI | None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import httpx2
-from anthropic import AnthropicError
+from anthropic import AnthropicError, APIError
 
 from cleanwindow.ledger import ApiError, Ledger, dollars_for, prompt_tokens
 from cleanwindow.live import cap
@@ -15,7 +15,7 @@ from cleanwindow.live.replies import message_in, missing_counts
 from cleanwindow.live.server import Server
 from cleanwindow.live.worst_case import WorstCase, check_priceable
 from cleanwindow.messages import Json
-from cleanwindow.models import CHEAP_MODEL, MODEL, STRONG_MODEL
+from cleanwindow.models import CHEAP_MODEL, MODEL, STRONG_MODEL, model_named
 from cleanwindow.windows import preview_of
 
 _MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
@@ -29,7 +29,7 @@ _HEADERS_PASSED_BACK = (
 _END_OF_STREAM = re.compile(rb"^event: ?message_stop", re.MULTILINE)
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
-_MALFORMED = (AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+_MALFORMED = (AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 class LiveAPI:
@@ -59,6 +59,9 @@ class LiveAPI:
             return httpx2.Response(400, json={"type": "error", "error": error})
         if self._model and body.get("model") in (MODEL, CHEAP_MODEL, STRONG_MODEL):
             body["model"] = self._model
+        model = str(body.get("model"))
+        if model_named(model).prices is None and self.server.may_bill_for(model):
+            cap.CAP.require_chosen_for(model)
         return (Call if url.endswith(_COUNT) else BilledCall)(self, request, url, body)
 
 
@@ -158,7 +161,8 @@ class BilledCall(Call):
         lines = self._server.redact(lines + newline)
         self._events += lines
         if _END_OF_STREAM.search(lines):
-            with suppress(*_MALFORMED):  # The SDK reads the same events, and reports the fault.
+            # The caller reads the same events, and is told of any fault.
+            with suppress(APIError, *_MALFORMED):
                 self._succeeded(self._server.redact_json(message_in(bytes(self._events))))
         return lines
 

@@ -34,7 +34,18 @@ class Cap:
     def __init__(self) -> None:
         self.limits: dict[Unit, float] = {"dollars": 1.0, "tokens": 500_000}
         self.used = dict.fromkeys(self.limits, Fraction())
+        self.chosen: set[Unit] = set()
+        """The limits that the user has set."""
         self._lock = threading.Lock()
+
+    def require_chosen_for(self, model: str) -> None:
+        """No default number of tokens is safe for a paid model whose price is unknown."""
+        if "tokens" not in self.chosen:
+            raise CapReached(
+                f"Not sent: {model!r} has no known price, so the cap in dollars cannot hold it. "
+                "Look up its price, then allow it some tokens with "
+                "cleanwindow.live.set_cap(tokens=...)."
+            )
 
     def charge(self, unit: Unit, amount: float) -> None:
         with self._lock:
@@ -66,6 +77,7 @@ def set_cap(*, dollars: float | None = None, tokens: int | None = None) -> Spend
     if not all(0 <= limit < math.inf for limit in limits.values()):
         raise ValueError("A cap is a finite number, 0 or more.")
     CAP.limits |= limits
+    CAP.chosen.update(limits)
     return spending()
 
 

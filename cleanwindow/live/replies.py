@@ -1,10 +1,10 @@
 """Reading what a real server sent, which may say less than the Claude API does."""
 
 import httpx2
-from anthropic import Stream
-from anthropic.lib.streaming._messages import accumulate_event
+from anthropic import Anthropic
 
 from cleanwindow.messages import Json, plain
+from cleanwindow.models import MODEL
 from cleanwindow.request import Request
 from cleanwindow.tokens import estimate_tokens
 
@@ -13,15 +13,16 @@ _IMPLAUSIBLE = 8
 
 
 def message_in(events: bytes) -> Json:
-    """The message that a stream's events add up to."""
-    message = None
-    partial_inputs: dict[int, bytes] = {}
-    for event in Stream.raw_events(httpx2.Response(200, content=events)):
-        if (event.event or "").startswith(("message_", "content_block_")):
-            message = accumulate_event(
-                event=event.json(), current_snapshot=message, json_bufs=partial_inputs
-            )
-    reply: Json = plain(message)
+    """The message that a stream's events add up to. They are played to a client of the SDK's."""
+    player = httpx2.MockTransport(lambda _: httpx2.Response(200, content=events))
+    client = Anthropic(
+        http_client=httpx2.Client(transport=player, trust_env=False),
+        api_key="placeholder",
+        base_url="http://replay.invalid",
+        open_telemetry=False,
+    )
+    with client, client.messages.stream(model=MODEL, max_tokens=1, messages=[]) as stream:
+        reply: Json = plain(stream.get_final_message())
     return reply
 
 

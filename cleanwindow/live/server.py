@@ -6,11 +6,11 @@ import re
 from typing import Any
 
 import httpx2
-from anthropic._constants import ANTHROPIC_API_VERSION
 
 from cleanwindow.live.errors import LiveError
 
 ANTHROPIC_URL = "https://api.anthropic.com"
+API_VERSION = "2026-10-21"
 
 # A shorter key is a placeholder such as "none", and hiding it would mangle ordinary text.
 _SHORTEST_SECRET = 8
@@ -47,8 +47,15 @@ class Server:
     @property
     def headers(self) -> dict[str, str]:
         """All that is sent. The SDK's own headers may hold anything from the environment."""
-        headers = {"anthropic-version": ANTHROPIC_API_VERSION}
+        headers = {"anthropic-version": API_VERSION}
         return headers | ({"authorization": f"Bearer {self._key}"} if self._key else {})
+
+    def may_bill_for(self, model: str) -> bool:
+        """True of Anthropic's service, and of a gateway to it that is asked for a Claude model."""
+        url = httpx2.URL(self.url)
+        host = url.raw_host.decode().lower().rstrip(".")
+        is_anthropics = f".{host}".endswith(".anthropic.com")
+        return is_anthropics or (url.scheme == "https" and "claude" in model.lower())
 
     def redact(self, data: bytes) -> bytes:
         for secret in self._secrets:
@@ -68,4 +75,5 @@ def _checked(base_url: str) -> str:
         raise LiveError(
             "base_url must look like http://localhost:8080, with no password or query in it."
         )
-    return str(url).rstrip("/")
+    # Read again, since a default port is dropped only once the scheme is in lower case.
+    return str(httpx2.URL(str(url))).rstrip("/")

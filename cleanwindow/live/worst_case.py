@@ -7,7 +7,7 @@ from typing import Any
 
 from cleanwindow.ledger import prompt_tokens
 from cleanwindow.live.errors import LiveError
-from cleanwindow.messages import Json, strings_in
+from cleanwindow.messages import Json
 
 ADDED_BY_THE_API = 2_000
 """Tokens allowed for the API's own instructions on tools, thinking and output formats."""
@@ -15,9 +15,15 @@ ADDED_BY_THE_API = 2_000
 # Lists of what is allowed, so that whatever the API gains next is refused until it is understood.
 _FIELDS = {
     *("model", "max_tokens", "messages", "system", "stream", "stop_sequences", "metadata"),
-    *("tools", "tool_choice", "thinking", "output_config", "cache_control", "service_tier"),
+    *("tools", "tool_choice", "thinking", "output_config", "cache_control"),
     *("temperature", "top_k", "top_p"),
 }
+_AT_LIST_PRICE = (
+    ("speed", "standard"),
+    ("service_tier", "auto"),
+    ("service_tier", "standard_only"),
+)
+_CACHE_LIFETIMES = (None, "5m", "1h")
 _BLOCKS = ("text", "thinking", "redacted_thinking", "tool_use", "tool_result")
 
 
@@ -35,7 +41,7 @@ def check_priceable(body: Json) -> None:
 
 def _unpriceable(body: Json) -> Iterator[str]:
     for name, value in body.items():
-        if name not in _FIELDS and value is not None and (name, value) != ("speed", "standard"):
+        if name not in _FIELDS and value is not None and (name, value) not in _AT_LIST_PRICE:
             yield f"the parameter {name!r}"
     for tool in _typed(body.get("tools")):
         if tool["type"] != "custom":
@@ -43,6 +49,21 @@ def _unpriceable(body: Json) -> Iterator[str]:
     for block in _typed([body.get("system"), body["messages"]]):
         if block["type"] not in _BLOCKS:
             yield f"a block of type {block['type']!r}"
+    for lifetime in _cache_lifetimes(body):
+        if lifetime not in _CACHE_LIFETIMES:
+            yield f"the cache lifetime {lifetime!r}"
+
+
+def _cache_lifetimes(value: Any) -> Iterator[Any]:
+    """The `ttl` of every cache_control in a request."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _cache_lifetimes(item)
+    elif isinstance(value, dict):
+        if isinstance(control := value.get("cache_control"), dict):
+            yield control.get("ttl")
+        for field in ("tools", "system", "messages", "content"):
+            yield from _cache_lifetimes(value.get(field))
 
 
 def _typed(value: Any) -> Iterator[Json]:
@@ -71,12 +92,12 @@ class WorstCase:
             hidden = sum(self._thinking.get(_seal(block), 0) for block in _typed(part))
             tokens = self._counted.get(digest, tokens + len(_encoded(part)) + hidden)
         tokens += ADDED_BY_THE_API
-        words = set(strings_in(body))
-        if "cache_control" not in words:
+        lifetimes = list(_cache_lifetimes(body))
+        if not lifetimes:
             return {"input_tokens": tokens, "output_tokens": body["max_tokens"]}
         return {
             "cache_creation_input_tokens": tokens,
-            "cache_creation": {"ephemeral_1h_input_tokens": tokens if "1h" in words else 0},
+            "cache_creation": {"ephemeral_1h_input_tokens": tokens if "1h" in lifetimes else 0},
             "output_tokens": body["max_tokens"],
         }
 

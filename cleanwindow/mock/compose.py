@@ -38,8 +38,9 @@ def cut_to(content: list[Json], tokens: int) -> list[Json]:
     kept = []
     for block in content:
         if block_tokens(block) > tokens:
-            if block["type"] == "text" and tokens:
-                kept.append(block | {"text": block["text"][: int(tokens * CHARACTERS_PER_TOKEN)]})
+            if block["type"] == "text":
+                start = block["text"][: int(tokens * CHARACTERS_PER_TOKEN)]
+                kept += [block | {"text": start}] if start.strip() else []
             elif block["type"] == "tool_use":
                 fields = list(block["input"].items())
                 starts = (block | {"input": dict(fields[:n])} for n in range(len(fields)))
@@ -65,5 +66,5 @@ def _until_stop_sequence(texts: list[str], sequences: list[str]) -> tuple[list[s
     for index, text in enumerate(texts):
         if found := [(text.index(each), each) for each in sequences if each and each in text]:
             position, sequence = min(found)
-            return [*texts[:index], text[:position]], sequence
+            return [*texts[:index], *filter(str.strip, [text[:position]])], sequence
     return texts, None

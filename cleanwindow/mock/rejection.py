@@ -1,4 +1,4 @@
-"""The ways a request is rejected, each with how to mend it."""
+"""The ways a request is rejected, each with how to fix it."""
 
 MENDS = {
     "bad-shape": "Compare that field with the Messages API reference.",
@@ -9,7 +9,15 @@ MENDS = {
         "recursion, numeric bounds or length limits. State limits in a description."
     ),
     "forced-tool-choice": "Leave tool_choice at auto, and ask for the tool in a message.",
+    "thinking-setting": "Leave out thinking. To think less, lower the effort in output_config.",
+    "sampling": "Leave out temperature, top_p and top_k.",
+    "max-tokens": "Lower max_tokens.",
+    "system-placement": (
+        "Give a system prompt as system=. A system message goes directly after a user message, "
+        "and then comes the model's reply."
+    ),
     "empty-content": "Leave out what is empty, or put some text in it.",
+    "status-and-is-error": "Send only one of the two.",
     "duplicate-tool-use": "Append each reply to the history once.",
     "duplicate-tool-result": "Send one result for each call.",
     "unanswered-tool-use": "Answer every tool_use of a reply in the very next user message.",

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-from cleanwindow.messages import Json, blocks_of, essence, is_failure, of_type
+from cleanwindow.messages import Json, blocks_of, is_failure, of_type
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.shape import check_shape
 from cleanwindow.mock.signatures import check_signature
@@ -14,12 +14,16 @@ from cleanwindow.mock.strict import strict_problems
 from cleanwindow.models import model_named
 from cleanwindow.request import Request
 
+_SMALLEST_BUDGET = 1024
+
 
 def accept(body: Any) -> Request:
     """The request in `body`, or a Rejection for the first rule of form that it breaks."""
     check_shape(body)
     request = Request(body)
-    for rule in (_model, _tools, _tool_choice, _emptiness, _ids, _pairing, _thinking):
+    for rule in (_model, _tools, _tool_choice, _thinking_setting, _sampling):
+        rule(request)
+    for rule in (_content, _system_placement, _ids, _pairing, _thinking):
         rule(request)
     return request
 
@@ -28,7 +32,14 @@ def check_answerable(request: Request, window: int) -> None:
     """The rules for getting a reply. A request that breaks only these can still be counted."""
     if "max_tokens" not in request.body:
         raise Rejection("bad-shape", "max_tokens is missing.")
-    if request.turns[-1]["role"] == "assistant" and not model_named(request.model).allows_prefill:
+    model, max_tokens = model_named(request.model), request.body["max_tokens"]
+    if model.max_output and max_tokens > model.max_output:
+        problem = f"max_tokens is {max_tokens}, and {request.model} allows {model.max_output}."
+        raise Rejection("max-tokens", problem)
+    budget = (request.body.get("thinking") or {}).get("budget_tokens")
+    if budget and budget >= max_tokens:
+        raise Rejection("thinking-setting", "budget_tokens must be less than max_tokens.")
+    if request.turns[-1]["role"] == "assistant" and not model.allows_prefill:
         raise Rejection("ends-with-assistant", "The last message is the assistant's.")
     if request.tokens > window:
         problem = f"prompt is too long: {request.tokens} tokens > {window} maximum"
@@ -68,17 +79,63 @@ def _tool_choice(request: Request) -> None:
         raise Rejection("bad-shape", "tool_choice asks for a tool that is not in tools.")
 
 
-def _emptiness(request: Request) -> None:
-    if any(not block["text"] for block in blocks_of(request.body.get("system"))):
-        raise Rejection("empty-content", "system has an empty text block.")
+def _thinking_setting(request: Request) -> None:
+    if not (setting := request.body.get("thinking")):
+        return
+    kind, budget = setting["type"], setting.get("budget_tokens")
+    if kind in model_named(request.model).refused_thinking:
+        problem = f"{request.model} does not accept thinking of type {kind!r}."
+    elif kind != "enabled" and budget is not None:
+        problem = f"Thinking of type {kind!r} has no budget_tokens."
+    elif kind == "enabled" and (budget or 0) < _SMALLEST_BUDGET:
+        problem = f"budget_tokens must be at least {_SMALLEST_BUDGET}."
+    else:
+        return
+    raise Rejection("thinking-setting", problem)
+
+
+def _sampling(request: Request) -> None:
+    # The API lets a value pass that changes nothing.
+    unchanged = {"temperature": (None, 1), "top_p": (None, 0.99, 1), "top_k": (None,)}
+    changed = [name for name, values in unchanged.items() if request.body.get(name) not in values]
+    if changed and not model_named(request.model).allows_sampling:
+        raise Rejection("sampling", f"{request.model} does not accept {changed[0]}.")
+
+
+def _content(request: Request) -> None:
+    _check_blocks("system", blocks_of(request.body.get("system")))
     for index, message in enumerate(request.body["messages"]):
         if not message["content"]:
             raise Rejection("empty-content", f"messages[{index}] is empty.")
-        if any(not block["text"] for block in of_type("text", message)):
-            raise Rejection("empty-content", f"messages[{index}] has an empty text block.")
-        for result in filter(is_failure, of_type("tool_result", message)):
-            if all(part == {"text": ""} for part in essence(result)["content"]):
-                raise Rejection("empty-content", f"messages[{index}] has an empty error result.")
+        _check_blocks(f"messages[{index}]", blocks_of(message["content"]))
+
+
+def _check_blocks(place: str, blocks: list[Json]) -> None:
+    for block in blocks:
+        if block["type"] == "text" and not block["text"].strip():
+            fault = "a text block of only white space" if block["text"] else "an empty text block"
+            raise Rejection("empty-content", f"{place} has {fault}.")
+        if block["type"] == "tool_result":
+            _check_result(place, block)
+
+
+def _check_result(place: str, result: Json) -> None:
+    content = result.get("content")
+    if result.get("status") is not None and result.get("is_error") is not None:
+        raise Rejection("status-and-is-error", f"{place} has a result with status and is_error.")
+    if is_failure(result) and not content:
+        raise Rejection("empty-content", f"{place} has an empty error result.")
+    if isinstance(content, list):
+        _check_blocks(f"A result in {place}", content)
+
+
+def _system_placement(request: Request) -> None:
+    for before, after in pairwise([None, *(turn["role"] for turn in request.turns)]):
+        if after == "system" and before != "user":
+            place = "follows the assistant's" if before else "comes first"
+            raise Rejection("system-placement", f"A system message {place}.")
+        if (before, after) == ("system", "user"):
+            raise Rejection("system-placement", "A user message follows a system message.")
 
 
 def _ids(request: Request) -> None:

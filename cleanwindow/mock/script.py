@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from anthropic.types import StopReason
+from typing import Any, Literal
 
 from cleanwindow.messages import Json
 from cleanwindow.request import Request
+
+StopReason = Literal[
+    "end_turn",
+    "max_tokens",
+    "stop_sequence",
+    "tool_use",
+    "pause_turn",
+    "refusal",
+    "model_context_window_exceeded",
+    "schema_enforcement_failed",
+]
+"""The SDK has this alias too, but any release may change it, and scenarios are built from it."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The shape that a request body must have before any other rule can read it."""
 
+import inspect
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -91,7 +92,7 @@ class _InputSchema(_Open):
     required: list[str] | None = None
 
 
-class _Tool(_Open):
+class _Tool(_Closed):
     """The course's tools are all custom tools: the mock runs no server tools."""
 
     type: Literal["custom"] | None = None
@@ -99,6 +100,10 @@ class _Tool(_Open):
     description: str | None = None
     input_schema: _InputSchema
     strict: bool | None = None
+    allowed_callers: Any = None
+    defer_loading: bool | None = None
+    eager_input_streaming: bool | None = None
+    input_examples: Any = None
     cache_control: _CacheControl | None = None
 
 
@@ -113,13 +118,16 @@ class _NamedTool(_Open):
 
 class _ThinkingSetting(_Open):
     type: Literal["enabled", "disabled", "adaptive", "between_tools"]
+    budget_tokens: int | None = None
 
 
 class _OutputFormat(_Open):
+    type: Literal["json_schema"]
     json_schema: Json = Field(alias="schema")
 
 
 class _OutputConfig(_Open):
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
     format: _OutputFormat | None = None
 
 
@@ -136,6 +144,10 @@ class _Body(_Open):
     cache_control: _CacheControl | None = None
     stop_sequences: list[str] | None = None
     output_config: _OutputConfig | None = None
+    stream: bool | None = None
+    temperature: float | None = Field(default=None, ge=0, le=1)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    top_k: int | None = Field(default=None, ge=0)
 
 
 _WORDINGS = {
@@ -153,3 +165,13 @@ def check_shape(body: Any) -> None:
         place = ".".join(map(str, error["loc"]))
         problem = _WORDINGS.get(error["type"], error["msg"])
         raise Rejection("bad-shape", f"{place}: {problem}.") from None
+    for name in sorted(body.keys() - _Body.model_fields.keys()):
+        if body[name] is not None and not _is_a_parameter(name):
+            raise Rejection("bad-shape", f"{name}: {_WORDINGS['none_required']}.")
+
+
+def _is_a_parameter(name: str) -> bool:
+    """The installed SDK knows the fields that the API has gained since this was written."""
+    from anthropic.resources.beta import Messages
+
+    return name in inspect.signature(Messages.create).parameters

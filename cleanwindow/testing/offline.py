@@ -11,7 +11,7 @@ from anthropic import AnthropicError
 _TRANSPORTS = [
     "httpx2.HTTPTransport.handle_request",
     "httpx2.AsyncHTTPTransport.handle_async_request",
-    *(["aiohttp.ClientSession._request"] if importlib.util.find_spec("aiohttp") else []),
+    *(["aiohttp.BaseConnector.connect"] if importlib.util.find_spec("aiohttp") else []),
 ]
 
 

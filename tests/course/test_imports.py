@@ -1,17 +1,21 @@
 import ast
 import graphlib
+import pkgutil
+import re
 import subprocess
 import sys
+import typing
 
 from cleanwindow.material import COURSE
+
+SOURCES = [path for each in ("autograder", "cleanwindow") for path in (COURSE / each).rglob("*.py")]
 
 
 def imports():
     """The project's modules that each of them imports, wherever in the file it does so."""
     paths = {
         ".".join(path.relative_to(COURSE).with_suffix("").parts).removesuffix(".__init__"): path
-        for package in ("autograder", "cleanwindow")
-        for path in (COURSE / package).rglob("*.py")
+        for path in SOURCES
     }
     return {
         module: {
@@ -41,3 +45,44 @@ def test_a_check_needs_none_of_the_slow_imports():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     slow = {"ipywidgets", "jsonschema", "matplotlib", "nbformat", "nbgrader", "pytest"}
     assert slow.intersection(loaded) == set()
+
+
+def names_from_the_sdk():
+    for path in SOURCES:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            match node:
+                case ast.ImportFrom(module=str(module)) if module.split(".")[0] == "anthropic":
+                    yield from (f"{module}.{each.name}" for each in node.names)
+                case ast.Import():
+                    yield from (e.name for e in node.names if e.name.startswith("anthropic."))
+                case ast.Attribute(value=ast.Name(id="anthropic")):
+                    yield f"anthropic.{node.attr}"
+
+
+def test_only_public_classes_come_from_the_sdk():
+    """A minor release may move what is private, and may change aliases and other static types."""
+    names = set(names_from_the_sdk())
+    assert "anthropic.Anthropic" in names
+    for name in names:
+        assert re.fullmatch(r"anthropic(\.types|\.resources\.beta)?\.[A-Z]\w+", name)
+        value = pkgutil.resolve_name(name)
+        assert isinstance(value, type) and not typing.is_typeddict(value), name
+
+
+def test_live_mode_loads_only_when_it_is_asked_for():
+    code = """
+import sys
+import cleanwindow.testing.plugin, cleanwindow.views.window_view, autograder.cli
+from autograder.judging.exercise import exercise_ids, exercise_named
+from autograder.judging.observe import observe
+
+for each in exercise_ids():
+    exercise_named(each)
+assert "evidence" in observe(exercise_named("dispatch-tool"), {"run_main_agent": print}, 0)
+client = cleanwindow.connect()
+cleanwindow.run_loop(client, [{"role": "user", "content": "Hello"}], cleanwindow.Toolset())
+assert cleanwindow.ledger_of(client).replies
+assert "cleanwindow.live" not in sys.modules
+assert cleanwindow.live.spending().dollars == 0
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

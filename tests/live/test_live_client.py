@@ -143,6 +143,13 @@ def test_a_dead_server_gets_one_line_and_costs_nothing():
     assert spending().dollars == 0
 
 
+def test_the_api_version_is_the_one_that_the_sdk_speaks(server):
+    client = server.connect()
+    client.messages.create(**HELLO)
+    sent = server.requests[0].headers
+    assert sent["anthropic-version"] == client.default_headers["anthropic-version"]
+
+
 def test_other_api_errors_are_the_sdks_own(server):
     client = server.connect()
     with pytest.raises(anthropic.BadRequestError, match="is empty"):

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import gc
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,16 @@ import genai_prices
 import pydantic
 import pytest
 
-from cleanwindow import MODEL, connect, connect_async, estimate_tokens, ledger_of, text_of
-from cleanwindow.client import client_for
+from cleanwindow import (
+    CHEAP_MODEL,
+    MODEL,
+    connect,
+    connect_async,
+    estimate_tokens,
+    ledger_of,
+    text_of,
+)
+from cleanwindow.client import client_for, is_live
 from cleanwindow.ledger import dollars_for
 from cleanwindow.messages import plain
 from cleanwindow.mock.api import MockAPI, RunawayError, RunawayStopped
@@ -86,9 +95,15 @@ def test_settings_shape_the_reply():
     assert reply(max_tokens=140).content[-1].input == {}
     stopped = reply(stop_sequences=["Two"])
     assert (stopped.stop_reason, text_of(stopped)) == ("stop_sequence", "One. " * 60)
-    assert reply(thinking={"type": "disabled"}).content[0].type == "text"
+    assert reply(model=CHEAP_MODEL, thinking={"type": "disabled"}).content[0].type == "text"
     single = reply(tool_choice={"type": "auto", "disable_parallel_tool_use": True})
     assert sum(block.type == "tool_use" for block in single.content) == 1
+
+
+@pytest.mark.parametrize("options", [{"max_tokens": 1}, {"stop_sequences": ["Stop"]}])
+def test_a_reply_that_is_cut_after_white_space_can_be_sent_back(options):
+    client = connect(script=lambda request: Reply("\n\n\nStop here."))
+    assert client.messages.create(**ASK | options).content == []
 
 
 def test_overload_is_retried_and_each_try_is_recorded():
@@ -185,6 +200,25 @@ def test_the_ledger_adds_up_across_copies_of_a_client():
     assert repr(ledger_of(client)) == "2 requests: 4 tokens in, 20 out, $0.0002 (estimates)"
     client.messages.create(**ASK | {"model": "claude-opus-4-6"})
     assert ledger_of(client).dollars is None
+
+
+@pytest.mark.parametrize("make", [connect, connect_async])
+@pytest.mark.parametrize(
+    "options", [{"api_key": "other"}, {"middleware": []}, {"set_default_headers": {}}]
+)
+def test_a_copy_keeps_its_own_clients_ledger(make, options):
+    client, other = make(), make()
+    ledger, copy = ledger_of(client), client.with_options(**options).with_options(timeout=1)
+    del client
+    gc.collect(1)
+    assert ledger_of(copy) is ledger is not ledger_of(other)
+
+
+def test_a_client_made_elsewhere_has_no_ledger():
+    client = anthropic.Anthropic(api_key="made-up", base_url="http://127.0.0.1")
+    with pytest.raises(ValueError, match="made by connect"):
+        ledger_of(client)
+    assert not is_live(client)
 
 
 def test_text_and_tokens_are_read_from_objects_and_dicts_alike():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cleanwindow import CHEAP_MODEL, MODEL, connect, ledger_of
+from cleanwindow import CHEAP_MODEL, MODEL, STRONG_MODEL, connect, ledger_of
 from cleanwindow.messages import plain
 from cleanwindow.mock.rejection import MENDS
 from cleanwindow.mock.script import Call, Reply
@@ -68,6 +68,9 @@ DAMAGE = {
     "duplicate-tool-use": lambda reply, results: reply.append(reply[-1]),
     "duplicate-tool-result": lambda reply, results: results.append(results[0]),
     "empty-content": lambda reply, results: results.append(text("")),
+    "status-and-is-error": lambda reply, results: results[0].update(
+        status="completed", is_error=False
+    ),
     "thinking-edited": lambda reply, results: reply[0].update(thinking="Changed."),
     "bad-shape": lambda reply, results: results[0].update(content={"a": "dict"}),
 }
@@ -152,7 +155,15 @@ def test_empty_messages_and_empty_errors_are_rejected_but_an_empty_result_is_not
 
 
 @pytest.mark.parametrize(
-    "model, rule", [(MODEL, "ends-with-assistant"), ("claude-haiku-4-5", None)]
+    "model, rule",
+    [
+        (MODEL, "ends-with-assistant"),
+        ("claude-opus-4-6", "ends-with-assistant"),
+        ("claude-opus-5", "ends-with-assistant"),
+        ("claude-haiku-4-5", None),
+        ("claude-haiku-4-5-20251001", None),
+        ("claude-haiku-4-20250514", None),
+    ],
 )
 def test_only_older_models_continue_an_assistant_message(model, rule):
     messages = [*HELLO, {"role": "assistant", "content": "Well,"}]
@@ -171,6 +182,103 @@ def test_only_older_models_continue_an_assistant_message(model, rule):
 )
 def test_a_forced_tool_choice_depends_on_the_model(choice, model, rule):
     assert rule_broken(connect(), HELLO, model=model, tool_choice=choice) == rule
+
+
+@pytest.mark.parametrize("blank", ["", " ", "\n\t"])
+def test_a_blank_text_block_is_rejected_wherever_it_is(blank):
+    client, messages = conversation([1])
+    assert rule_broken(client, [{"role": "user", "content": blank}]) == "empty-content"
+    assert rule_broken(client, [{"role": "user", "content": [text(blank)]}]) == "empty-content"
+    assert rule_broken(client, HELLO, system=[text(blank)]) == "empty-content"
+    (result,) = messages[2]["content"]
+    result["content"] = [text(blank)]
+    assert rule_broken(client, messages) == "empty-content"
+    result["content"] = blank
+    assert rule_broken(client, messages) is None
+
+
+@pytest.mark.parametrize(
+    "roles, rule",
+    [
+        ("user system", None),
+        ("user system system assistant user system", None),
+        ("system", "system-placement"),
+        ("system user", "system-placement"),
+        ("user system user", "system-placement"),
+        ("user assistant system", "system-placement"),
+    ],
+)
+def test_a_system_message_goes_between_a_user_turn_and_a_reply(roles, rule):
+    messages = [{"role": role, "content": "Words."} for role in roles.split()]
+    assert rule_broken(connect(), messages) == rule
+
+
+def test_a_system_message_may_follow_results():
+    client, messages = conversation([2])
+    assert rule_broken(client, [*messages, {"role": "system", "content": "Finish."}]) is None
+
+
+@pytest.mark.parametrize(
+    "model, refused",
+    [
+        (MODEL, ["disabled", "enabled", "between_tools"]),
+        (STRONG_MODEL, ["disabled", "enabled", "between_tools"]),
+        ("claude-sonnet-5-5", ["disabled", "enabled"]),
+        ("claude-sonnet-5", ["enabled"]),
+        (CHEAP_MODEL, ["enabled"]),
+        ("claude-haiku-4-5-20251001", ["adaptive"]),
+        ("claude-unheard-of", []),
+    ],
+)
+def test_the_types_of_thinking_depend_on_the_model(model, refused):
+    for kind in ("disabled", "enabled", "adaptive", "between_tools"):
+        thinking = {"type": kind} | ({"budget_tokens": 1024} if kind == "enabled" else {})
+        rule = rule_broken(connect(), HELLO, model=model, max_tokens=2000, thinking=thinking)
+        assert rule == ("thinking-setting" if kind in refused else None), kind
+
+
+@pytest.mark.parametrize(
+    "model, kind, budget",
+    [
+        (MODEL, "adaptive", 1024),
+        ("claude-haiku-4-5", "enabled", None),
+        ("claude-haiku-4-5", "enabled", 1023),
+        ("claude-haiku-4-5", "enabled", 2000),
+    ],
+)
+def test_a_thinking_budget_that_does_not_fit(model, kind, budget):
+    options = {"model": model, "thinking": {"type": kind, "budget_tokens": budget}}
+    assert rule_broken(connect(), HELLO, max_tokens=2000, **options) == "thinking-setting"
+
+
+@pytest.mark.parametrize("setting", [{"temperature": 0}, {"top_p": 0.9}, {"top_k": 40}])
+def test_only_older_models_take_sampling_parameters(setting):
+    for model in (MODEL, CHEAP_MODEL, STRONG_MODEL):
+        assert rule_broken(connect(), HELLO, model=model, extra_body=setting) == "sampling"
+    assert rule_broken(connect(), HELLO, model="claude-haiku-4-5", extra_body=setting) is None
+    assert rule_broken(connect(), HELLO, extra_body={"temperature": 1.0}) is None
+
+
+@pytest.mark.parametrize("model, most", [(MODEL, 128_000), ("claude-haiku-4-5", 64_000)])
+def test_max_tokens_may_reach_the_models_maximum(model, most):
+    client = connect().with_options(timeout=9)  # Or the SDK asks for a stream.
+    assert rule_broken(client, HELLO, model=model, max_tokens=most) is None
+    assert rule_broken(client, HELLO, model=model, max_tokens=most + 1) == "max-tokens"
+
+
+@pytest.mark.parametrize(
+    "fields, rule",
+    [
+        ({"metadata": {"user_id": "1"}, "service_tier": "auto", "unheard_of": None}, None),
+        ({"tools": [LOOK | {"input_examples": [{}]}]}, None),
+        ({"max_turns": 3}, "bad-shape"),
+        ({"tools": [LOOK | {"required": []}]}, "bad-shape"),
+        ({"output_config": {"effort": "some"}}, "bad-shape"),
+        ({"output_config": {"format": {"schema": {"type": "string"}}}}, "bad-shape"),
+    ],
+)
+def test_fields_that_the_api_does_not_have(fields, rule):
+    assert rule_broken(connect(), HELLO, extra_body=fields) == rule
 
 
 def closed(**properties):

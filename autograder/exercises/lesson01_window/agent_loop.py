@@ -1,8 +1,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-from anthropic.types import StopReason
-
 from autograder.judging.attempts import attempt, shown
 from autograder.judging.exercise import Evidence, Exercise, Namespace
 from autograder.scenarios.planned import (
@@ -19,7 +17,7 @@ from cleanwindow import text_of
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json, essence, is_failure, of_type, turns_of
 from cleanwindow.mock.api import MockAPI
-from cleanwindow.mock.script import Call, Reply
+from cleanwindow.mock.script import Call, Reply, StopReason
 from cleanwindow.testing import Markers, leaked
 
 DEFAULT_TURNS = 10

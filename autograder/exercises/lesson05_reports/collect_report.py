@@ -4,8 +4,6 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from anthropic.types import StopReason
-
 from autograder.judging.attempts import attempt, shown
 from autograder.judging.exercise import Evidence, Exercise, Namespace
 from autograder.scenarios.repository import files_using, toolbox_over
@@ -15,7 +13,7 @@ from cleanwindow import MODEL
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json, essence, of_type, plain
 from cleanwindow.mock.api import MockAPI
-from cleanwindow.mock.script import Call, Reply
+from cleanwindow.mock.script import Call, Reply, StopReason
 from cleanwindow.reports import DELIVER_REPORT
 from cleanwindow.request import Request
 from cleanwindow.scripts.jobs import Job

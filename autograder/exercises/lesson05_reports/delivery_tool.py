@@ -4,13 +4,12 @@ from functools import partial
 from typing import Any, NoReturn, get_args
 
 import fastjsonschema
-from anthropic.types import StopReason
 
 from autograder.judging.attempts import attempt, outcome_of, shown
 from autograder.judging.exercise import Evidence, Exercise, Namespace
 from cleanwindow import MODEL, connect
 from cleanwindow.messages import Json, plain, strings_in
-from cleanwindow.mock.script import Call, Reply
+from cleanwindow.mock.script import Call, Reply, StopReason
 from cleanwindow.testing import Markers
 
 NAME = "deliver_review"

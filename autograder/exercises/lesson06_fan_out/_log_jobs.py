@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from anthropic.types import StopReason
-
 from cleanwindow import Toolset
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import strings_in, text_of
-from cleanwindow.mock.script import Call, Failure, Reply, Script
+from cleanwindow.mock.script import Call, Failure, Reply, Script, StopReason
 from cleanwindow.request import Request
 from cleanwindow.testing import Markers
 from cleanwindow.tools import tool_schema
