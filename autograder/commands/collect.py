@@ -1,31 +1,21 @@
-"""`autograder collect ASSIGNMENT ZIP_OR_FOLDER [--student ID]`"""
+"""`autograder collect ASSIGNMENT ZIP_OR_FOLDER [--student ID] [--regroup]`"""
 
 import argparse
 import tempfile
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from autograder.classroom.course import Course
+from autograder.classroom.gradebook.results import mark_ungraded
+from autograder.classroom.lms.collect_report import Report
 from autograder.classroom.lms.downloads import unpack
 from autograder.classroom.lms.filing import file_upload, keep_originals
-from autograder.classroom.lms.matching import ids_in, owner_of
+from autograder.classroom.lms.groups import grouped_for, keep_groups
+from autograder.classroom.lms.matching import Owner, ids_in, owner_of
 from autograder.classroom.lms.students import Students, has_roster
 from autograder.classroom.lms.uploads import Files, choose
 from autograder.errors import UserError
 from autograder.judging.render import printable
-
-_OUTCOMES = ("new", "replaced", "unchanged", "kept")
-
-
-@dataclass
-class _Report:
-    outcomes: Counter[str] = field(default_factory=Counter)
-    enrolled: list[str] = field(default_factory=list)
-    late: list[str] = field(default_factory=list)
-    by_name: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    not_filed: list[str] = field(default_factory=list)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,45 +31,77 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="ID",
         help="file one notebook, zip or folder as this student's, in place of what is there",
     )
+    parser.add_argument(
+        "--regroup",
+        action="store_true",
+        help="use the roster's groups, not those that this assignment was first collected with",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
-    course, assignment, download = Course.here(), options.assignment, options.download
-    course.require_assignment(assignment)
+    course = Course.here()
+    course.require_assignment(options.assignment)
+    with course.locked():
+        report = _collect(course, options)
+    for line in report.lines():
+        print(printable(line))
+    return 0 if report.outcomes else 1
+
+
+def _collect(course: Course, options: argparse.Namespace) -> Report:
+    assignment, notebook_name = options.assignment, course.notebook_name(options.assignment)
     students = enrolled = Students.of(course)
     if options.student and not has_roster(course):
         students = enrolled.joined_by([options.student])
     if options.student and options.student not in students.by_id:
         raise UserError(f"No student has the id {options.student!r}.")
+
+    originals, links = _unpack(course, assignment, options.download)
+    report = Report(assignment, originals.relative_to(course.root))
+    report.not_filed += [f"{link}: it is a link, and links are not followed" for link in links]
+    paths = sorted(path for path in originals.rglob("*") if path.is_file())
+    names = [PurePosixPath(*path.relative_to(originals).parts) for path in paths]
+    if not options.student and not has_roster(course):
+        students = enrolled.joined_by(ids_in(names, notebook_name))
+
+    as_collected = grouped_for(course, assignment, students)
+    moved = {student for student, _ in students.groups.items() ^ as_collected.groups.items()}
+    if not options.regroup:
+        students = as_collected
+        if moved and not options.student:
+            report.remarks.append(
+                f"the roster now has other groups for {', '.join(sorted(moved))}. This assignment "
+                "keeps those that it was first collected with, unless you add --regroup"
+            )
+
+    files = _sort_by_student(names, students, notebook_name, options.student, report)
+    try:
+        _file_each(
+            course, files, bool(options.student), moved if options.regroup else set(), report
+        )
+        if report.groups:
+            keep_groups(course, assignment, students)
+        filed = {each for each in students.by_id if (course.submitted / each / assignment).exists()}
+        report.enrolled = sorted(filed - enrolled.by_id.keys())
+        report.absent = sorted(enrolled.by_id.keys() - filed)
+        with course.gradebook() as gradebook:
+            for student in report.enrolled:
+                gradebook.add_student(student)
+    finally:
+        mark_ungraded(course)
+    return report
+
+
+def _unpack(course: Course, assignment: str, download: Path) -> tuple[Path, list[PurePosixPath]]:
+    """The download's folder under originals/, and the links that were left out of it."""
     if course.root.is_relative_to(download.resolve()):
         raise UserError(f"{download} holds the course itself. Name the download's own folder.")
-
-    report = _Report()
     with tempfile.TemporaryDirectory(prefix=".collect-", dir=course.root) as scratch:
         unpacked = Path(scratch, "files")
         links = unpack(download, unpacked)
         if not unpacked.exists():
             raise UserError(f"{download} holds no files.")
-        originals = keep_originals(course, assignment, unpacked)
-    report.not_filed += [f"{link}: it is a link, and links are not followed" for link in links]
-
-    notebook_name = course.notebook_name(assignment)
-    paths = sorted(path for path in originals.rglob("*") if path.is_file())
-    names = [PurePosixPath(*path.relative_to(originals).parts) for path in paths]
-    if not options.student and not has_roster(course):
-        students = enrolled.joined_by(ids_in(names, notebook_name))
-    files = _sort_by_student(names, students, notebook_name, options.student, report)
-    _file_each(course, assignment, originals, files, bool(options.student), report)
-
-    filed = {each for each in students.by_id if (course.submitted / each / assignment).exists()}
-    report.enrolled = sorted(filed - enrolled.by_id.keys())
-    with course.gradebook() as gradebook:
-        for student in report.enrolled:
-            gradebook.add_student(student)
-    absent = enrolled.by_id.keys() - filed
-    for line in _lines(report, assignment, sorted(absent), originals.relative_to(course.root)):
-        print(printable(line))
-    return 0 if report.outcomes else 1
+        return keep_originals(course, assignment, unpacked), links
 
 
 def _sort_by_student(
@@ -87,62 +109,45 @@ def _sort_by_student(
     students: Students,
     notebook_name: str,
     all_from: str | None,
-    report: _Report,
+    report: Report,
 ) -> dict[str, Files]:
     files_by_student: dict[str, Files] = defaultdict(dict)
     for name in names:
         owner = owner_of(name, students, notebook_name)
         if all_from:
-            owner = replace(owner, student=all_from)
-        if owner.student:
-            files_by_student[owner.student][name] = owner
-        else:
+            # Numbers that match nobody may not be an LMS's, as in work_2_3_final.ipynb.
+            account, file_id = (
+                (owner.account, owner.canvas_file_id) if owner.students else ("", None)
+            )
+            owner = Owner((all_from,), account=account, canvas_file_id=file_id, late=owner.late)
+        for student in owner.students:
+            files_by_student[student][name] = owner
+        if not owner.students:
             report.not_filed.append(f"{name}: {owner.problem}")
     return files_by_student
 
 
 def _file_each(
-    course: Course,
-    assignment: str,
-    originals: Path,
-    files_by_student: dict[str, Files],
-    insist: bool,
-    report: _Report,
+    course: Course, files: dict[str, Files], by_hand: bool, regrouped: set[str], report: Report
 ) -> None:
+    assignment, originals = report.assignment, course.root / report.originals
     starter = course.released_notebook(assignment).read_bytes()
-    for student, files in sorted(files_by_student.items()):
+    for student, own in sorted(files.items()):
         try:
-            upload, remarks = choose(originals, files, assignment, starter)
-            outcome, why = file_upload(course, assignment, upload, originals, insist=insist)
+            upload, on_choice = choose(originals, own, assignment, starter)
+            outcome, remarks = file_upload(
+                course,
+                student,
+                assignment,
+                upload,
+                originals,
+                by_hand=by_hand,
+                regrouped=student in regrouped,
+            )
         except UserError as error:
             earlier = course.submitted_notebook(student, assignment).exists()
             stays = " (their earlier submission stays)" if earlier else ""
             report.not_filed.append(f"{student}{stays}: {error}")
-            continue
-        report.outcomes[outcome] += 1
-        if why:
-            remarks = [f"passed over {upload.name}: {why}"]
-        elif upload.owner.late:
-            report.late.append(student)
-        if upload.owner.by_name:
-            report.by_name.append(student)
-        report.remarks += [f"{student}: {remark}" for remark in remarks]
-
-
-def _lines(report: _Report, assignment: str, absent: list[str], originals: Path) -> list[str]:
-    counts = ", ".join(f"{report.outcomes[each]} {each}" for each in _OUTCOMES)
-    lines = [f"{assignment}: {counts}. The originals are in {originals}."]
-    if report.enrolled:
-        lines.append(f"There is no roster, so these ids were added: {', '.join(report.enrolled)}")
-    if report.late:
-        lines.append(f"Marked LATE by Canvas (no penalty is applied): {', '.join(report.late)}")
-    if report.by_name:
-        lines.append(f"Matched by name alone: {', '.join(report.by_name)}")
-    if absent:
-        lines.append(f"No submission: {', '.join(absent)}")
-    if report.remarks:
-        lines += ["Worth a look:", *(f"  {remark}" for remark in report.remarks)]
-    if report.not_filed:
-        lines += ["Not filed:", *(f"  {problem}" for problem in report.not_filed)]
-        lines.append(f"To file one yourself: autograder collect {assignment} FILE --student ID")
-    return lines
+        else:
+            remarks = remarks if outcome == "kept" else on_choice + remarks
+            report.add(student, upload.owner, outcome, remarks)

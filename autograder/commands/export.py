@@ -32,6 +32,12 @@ def run(options: argparse.Namespace) -> int:
     course = Course.here()
     if options.assignment:
         course.require_assignment(options.assignment)
+    with course.locked():
+        _export(course, options)
+    return 0
+
+
+def _export(course: Course, options: argparse.Namespace) -> None:
     with course.gradebook() as gradebook:
         grades = list(grade_rows(course, gradebook))
     write_rows(course.grades_file, grades)
@@ -44,7 +50,6 @@ def run(options: argparse.Namespace) -> int:
         if copy.resolve() == options.fill.resolve():
             raise UserError(f"{options.fill} is already filled in. Use the LMS's own export.")
         request = Request(options.fill, options.assignment, options.column, options.scale)
-        content, report = fill(request, Students.of(course), grades)
+        content, report = fill(course, request, Students.of(course), grades)
         write_whole(copy, content)
         print(printable("\n".join([f"Wrote {copy}", *report])))
-    return 0

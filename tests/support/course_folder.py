@@ -60,6 +60,11 @@ def collect(files, *options):
     return autograder("collect", ASSIGNMENT, "../download.zip", *options)
 
 
+def filed(course):
+    notebooks = course.submitted.glob(f"*/{ASSIGNMENT}/{NOTEBOOK}")
+    return {path.parts[-3]: path.read_bytes() for path in notebooks}
+
+
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -1,6 +1,5 @@
 """Works out who a roster's rows are, so that a second roster never enrols anybody twice."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from autograder.classroom.lms.roster import Entry, Roster
@@ -9,7 +8,7 @@ from autograder.classroom.lms.students import SAFE_ID, Student, Students, label
 
 def enrol(roster: Roster, enrolled: Students) -> list[Student]:
     """The roster's students, under the ids that they already have in the class."""
-    entries = list(_distinct(roster))
+    entries = _distinct(roster)
     listed = {label(entry.student.id) for entry in entries}
     unpadded = {each.id.lstrip("0"): each for each in enrolled.by_id.values()}
     students: dict[str, Entry] = {}
@@ -19,6 +18,7 @@ def enrol(roster: Roster, enrolled: Students) -> list[Student]:
         matches = matches or {
             each for each in enrolled.having(*student.id_keys) if label(each) not in listed
         }
+        matches = matches - student.stand_ins or matches
         if len(matches) > 1:
             raise roster.table.error(entry.row, f"this could be {' or '.join(sorted(matches))}.")
         if matches:
@@ -43,18 +43,20 @@ def enrol(roster: Roster, enrolled: Students) -> list[Student]:
     return [entry.student for entry in students.values()]
 
 
-def _distinct(roster: Roster) -> Iterator[Entry]:
+def _distinct(roster: Roster) -> list[Entry]:
     """A student who is in two sections may be listed twice, with the same details."""
     seen: dict[str, Entry] = {}
     for entry in roster.entries:
-        earlier = seen.setdefault(label(entry.student.id), entry)
-        if earlier is entry:
-            yield entry
-        elif earlier.student != entry.student:
+        key = label(entry.student.id)
+        earlier = seen.setdefault(key, entry)
+        if earlier.student != replace(entry.student, group=earlier.student.group):
             raise roster.table.error(
                 entry.row,
                 f"id {entry.student.id} is on line {earlier.row.line} too, with other details.",
             )
+        if earlier.student.group != entry.student.group:  # As in Moodle, two groups count as none.
+            seen[key] = Entry(earlier.row, replace(earlier.student, group=""))
+    return list(seen.values())
 
 
 def _updated(old: Student, new: Student) -> Student:
@@ -66,4 +68,5 @@ def _updated(old: Student, new: Student) -> Student:
         email=new.email or old.email,
         canvas_id=new.canvas_id or old.canvas_id,
         aliases=old.aliases | new.aliases,
+        group=new.group,
     )

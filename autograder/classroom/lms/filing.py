@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from autograder.classroom.course import Course, read_record, write_record
 from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE, fingerprint_of, notebooks_in
@@ -18,6 +18,13 @@ class Filed:
     digest: str
     canvas_file_id: int | None
     late: bool
+    by_hand: bool = False
+    """Whether the instructor said whose it is."""
+
+    @property
+    def path(self) -> PurePosixPath:
+        """In its download."""
+        return PurePosixPath(self.original.partition("/")[2])
 
 
 def history_of(course: Course, student: str, assignment: str) -> list[Filed]:
@@ -41,35 +48,59 @@ def keep_originals(course: Course, assignment: str, unpacked: Path) -> Path:
 
 
 def file_upload(
-    course: Course, assignment: str, upload: Upload, download: Path, *, insist: bool
-) -> tuple[str, str]:
-    """Returns what happened (new, replaced, unchanged or kept) and, for kept, why."""
-    student, original = upload.owner.student, f"{download.name}/{upload.name}"
+    course: Course,
+    student: str,
+    assignment: str,
+    upload: Upload,
+    download: Path,
+    *,
+    by_hand: bool,
+    regrouped: bool,
+) -> tuple[str, list[str]]:
+    """Returns what happened (new, replaced, unchanged or kept), and remarks on it."""
+    original, owner = f"{download.name}/{upload.name}", upload.owner
     notebook = course.submitted_notebook(student, assignment)
     timestamp_file = notebook.with_name(TIMESTAMP_FILE)
     history = history_of(course, student, assignment)
     present = notebooks_in(notebook.parent)
     same = present == [notebook] and notebook.read_bytes() == upload.content
-    if present and not insist:
-        newer = _is_newer(upload, history, timestamp_file)
+    if present and not (by_hand or regrouped):
+        newer, passed_over = (
+            _is_newer(upload, history, timestamp_file),
+            f"passed over {upload.name}",
+        )
         if newer is False or any(each.original == original for each in history):
-            return ("unchanged", "") if same else ("kept", "what is filed is more recent")
+            why = f"{passed_over}: what is filed is more recent"
+            return ("unchanged", []) if same else ("kept", [why])
         if not (newer or same) and any(each.digest == upload.digest for each in history):
-            return "kept", "this very notebook was filed before, and was then replaced or edited"
+            why = "this very notebook was filed before, and was then replaced or edited"
+            return "kept", [f"{passed_over}: {why}"]
 
+    # Later work is at least as late, so only a new time or Canvas itself can end lateness.
+    remarks = []
+    was_late = bool(history) and history[-1].late
+    late = owner.late or (was_late and not owner.canvas_file_id)
+    if was_late and not late:
+        remarks.append("Canvas marked their earlier upload LATE, but not this one")
     if present and not same:
         _set_aside(course, student, assignment)
-        timestamp_file.unlink(missing_ok=True)  # It is the time of the work being replaced.
+        if timestamp_file.exists() and not upload.timestamp:
+            remarks.append(
+                f"the new work has no time, so the earlier {TIMESTAMP_FILE} and any late penalty "
+                f"stay. To change that, edit {timestamp_file.relative_to(course.root)}"
+            )
     if upload.timestamp:
         write_whole(timestamp_file, upload.timestamp)
     write_whole(notebook, upload.content)
     for other in set(present) - {notebook}:
         other.unlink()
 
-    filed = Filed(original, upload.digest, upload.owner.canvas_file_id, upload.owner.late)
+    # A fresh download of the work that the instructor chose leaves it their choice.
+    by_hand |= same and bool(history) and history[-1].by_hand
+    filed = Filed(original, upload.digest, owner.canvas_file_id, late, by_hand)
     record = {"filed": [asdict(each) for each in [*history, filed]]}
     write_record(_history_file(course, student, assignment), record)
-    return "unchanged" if same else "replaced" if present else "new", ""
+    return "unchanged" if same else "replaced" if present else "new", remarks
 
 
 def _is_newer(upload: Upload, history: list[Filed], timestamp_file: Path) -> bool | None:

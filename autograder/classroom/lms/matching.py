@@ -5,47 +5,66 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from autograder.classroom.lms.students import Students, canvas_user, named, participant
-from autograder.classroom.lms.tables import tidy
-
-_MOODLE = re.compile(r"(?P<name>.+)_(?P<number>\d+)_assignsubmission_")
-_CANVAS = re.compile(
-    r"(?P<name>.*?)(?P<late>_(?:LATE|late))?_(?P<number>\d+)_(?:(?P<file>\d+)_|text\.|link\.)"
+from autograder.classroom.lms.students import (
+    Student,
+    Students,
+    canvas_user,
+    named,
+    participant,
+    stand_in,
 )
+from autograder.classroom.lms.tables import squashed, tidy
+
+# Neither LMS leaves `_<digits>_` inside a name. Moodle's default group has no number.
+_MOODLE = re.compile(r"(?P<name>(?:(?!_\d+_).)+?)(?:_(?P<number>\d+))?_assignsubmission_")
+_CANVAS_IDS = r"(?P<late>_(?:LATE|late))?_(?P<number>\d+)_(?:(?P<file>\d+)_|text\.|link\.)"
+_CANVAS = re.compile(r"(?P<name>.*?)" + _CANVAS_IDS)
+_CANVAS_NUMBERED_NAME = re.compile(r"(?P<name>(?:(?!_\d+_).)*?_\d+)" + _CANVAS_IDS)
 _CANVAS_ANONYMOUS = re.compile(r"(LATE_)?anon_\w{5}_\d+_")
 _EXTENSION = re.compile(r"\.(ipynb|zip)$", re.IGNORECASE)
 _SEPARATORS = "_- "
+_BLIND_NAME = "participant"
 
 
 @dataclass(frozen=True)
 class Owner:
-    student: str = ""
+    students: tuple[str, ...] = ()
+    """One student, or the members of a group."""
     problem: str = ""
     """Why there is no student."""
     account: str = ""
     """The LMS's own key for whoever uploaded the file."""
+    name: str = ""
+    """What the LMS calls them."""
+    group: str = ""
+    """As the roster spells it."""
     canvas_file_id: int | None = None
     late: bool = False
     by_name: bool = False
+    other_name: bool = False
+    """Canvas's id is the student's, and its name is not. It may be an unknown group's."""
 
 
 def owner_of(path: PurePosixPath, students: Students, notebook_name: str) -> Owner:
     """The outermost part of the path that says whose it is decides: students choose the rest."""
     parts = [tidy(part) for part in path.parts]
-    if moodle := next(filter(None, map(_MOODLE.match, parts)), None):
-        return _moodle_owner(moodle, students)
     exact = [students.called(_EXTENSION.sub("", part)) for part in parts]
     canvas = [_canvas_owner(part, students) for part in parts]
+    for depth, part in enumerate(parts):
+        if moodle := _MOODLE.match(part):
+            owner = _moodle_owner(moodle, students)
+            outer = _students_of(canvas[:depth]).union(*exact[:depth])
+            agreed = not owner.students or outer.issubset(owner.students)
+            return owner if agreed else _one_of(outer.union(owner.students))
     refusal = Owner(problem="no student's id is in its name")
     for depth, part in enumerate(parts):
         if exact[depth]:
             # A wrapping folder, such as 2026/ or 1/, may happen to be somebody's id.
-            inner = {owner.student for owner in canvas[depth + 1 :] if owner and owner.student}
-            return _one_of(inner.union(*exact[depth:]))
+            return _one_of(_students_of(canvas[depth + 1 :]).union(*exact[depth:]))
         if _CANVAS_ANONYMOUS.match(part):
             return Owner(problem="Canvas hid the student. Turn anonymous grading off to download")
-        if (owner := canvas[depth]) and owner.student:
-            return owner
+        if (claim := canvas[depth]) and claim.students:
+            return claim
         refusal = canvas[depth] or refusal
     loose = {each for part in parts for each in _loosely_in(part, students, notebook_name)}
     return _one_of(loose) if loose and not any(canvas) else refusal
@@ -66,33 +85,80 @@ def ids_in(paths: Sequence[PurePosixPath], notebook_name: str) -> Iterator[str]:
 
 
 def _moodle_owner(match: re.Match[str], students: Students) -> Owner:
-    account = participant(match["number"])
-    owner = _one_of(students.having(account) or students.having(named(match["name"])))
-    if not owner.student:
-        advice = "Give this assignment's grading worksheet to `autograder init --roster`"
-        return Owner(problem=f"{owner.problem}. {advice}")
-    return replace(owner, account=account, by_name=not students.having(account))
+    """The number is a participant's or a group's, and the two can be equal. The name tells."""
+    name, number = match["name"], match["number"] or ""
+    account = participant(number)
+    holders, namesakes = students.having(account), students.having(named(name))
+    groups = students.groups_called(name)
+    if groups and not holders & namesakes:
+        groups = groups & {name} or groups
+        owner = _one_of(namesakes | groups) if namesakes else _group(groups, students)
+    elif not holders:
+        owner = replace(_one_of(namesakes), by_name=True)
+    elif any(_fits(name, students.by_id[each]) for each in holders):
+        owner = _one_of(holders & {stand_in(number)} or holders)
+    else:
+        whose = " or ".join(sorted(holders))
+        owner = Owner(problem=f"participant {number} is {whose}, so {name!r} may be a group")
+    advice = "Give this assignment's grading worksheet to `autograder init --roster`"
+    return replace(_advised(owner, advice), account=account, name=name)
+
+
+def _fits(name: str, student: Student) -> bool:
+    """Moodle may add a middle name or, up to version 4.0, a group's name in front."""
+
+    def words(text: str) -> set[str]:
+        return set(map(squashed, re.split(r"[\s_-]", text))) - {""}
+
+    own = words(f"{student.first_name} {student.last_name}")
+    if squashed(name).endswith(_BLIND_NAME) or named(name) in student.name_keys:
+        return True
+    return len(own & words(name)) >= (1 if len(own) < 2 else 2)
 
 
 def _canvas_owner(part: str, students: Students) -> Owner | None:
-    if not (match := _CANVAS.match(part)):
+    """`team_3_104_6003_a` is user 104 of team_3, or else user 3 with a file named `6003_a`."""
+    matches = filter(None, (each.match(part) for each in (_CANVAS, _CANVAS_NUMBERED_NAME)))
+    readings = list({match["name"]: match for match in matches}.values())
+    if not readings:
         return None
-    account = canvas_user(match["number"])
-    found = students.having(account)
-    if not found:
-        by_name, by_id = students.having(named(match["name"])), students.called(match["number"])
-        found = by_name & by_id or by_name | by_id or students.called(match["name"])
+    known_name = [
+        each
+        for each in readings
+        if students.having(named(each["name"])) or students.groups_called(each["name"])
+    ]
+    readings = known_name or readings
+    readings = [e for e in readings if students.having(canvas_user(e["number"]))] or readings
+    owners = [_canvas_reading(each, students) for each in readings]
+    found = [owner for owner in owners if owner.students] or owners[:1]
+    owner = found[0] if len(found) == 1 else _one_of(_students_of(found))
+    advice = "Give Canvas's gradebook or its list of groups to `autograder init --roster`"
+    return _advised(owner, advice)
+
+
+def _canvas_reading(match: re.Match[str], students: Students) -> Owner:
+    name, number = match["name"], match["number"]
+    account = canvas_user(number)
+    found, by_name = students.having(account), students.having(named(name))
+    by_id = found or students.called(number)
+    if (groups := students.groups_called(name)) and not by_name:
+        # The id is that of one member, who stands for the group.
+        theirs = {students.by_id[each].group or "" for each in found}
+        owner = _group(groups & theirs or groups, students)
+        if found and not groups & theirs:
+            owner = Owner(problem=f"the roster does not have {min(found)} in {min(groups)}")
+    elif found:
+        owner = replace(_one_of(found), other_name=not found & by_name)
+    else:
+        found = by_name & by_id or by_name | by_id or students.called(name)
         found = {each for each in found if not students.by_id[each].canvas_id}
-    owner = _one_of(found)
-    if not owner.student:
-        advice = "Give Canvas's gradebook export to `autograder init --roster`"
-        return Owner(problem=f"{owner.problem}. {advice}")
+        owner = replace(_one_of(found), by_name=not found & by_id, other_name=not found & by_name)
     return replace(
         owner,
         account=account,
+        name=name,
         canvas_file_id=int(match["file"]) if match["file"] else None,
         late=bool(match["late"]),
-        by_name=owner.student not in students.having(account) | students.called(match["number"]),
     )
 
 
@@ -109,9 +175,24 @@ def _without_notebook(part: str, notebook_name: str) -> str:
     return rest.strip(_SEPARATORS)
 
 
+def _students_of(owners: Sequence[Owner | None]) -> set[str]:
+    return {student for owner in owners if owner for student in owner.students}
+
+
+def _group(names: set[str], students: Students) -> Owner:
+    if len(names) > 1:
+        return _one_of(names)
+    (name,) = names
+    return Owner(students.members_of(name), group=name)
+
+
 def _one_of(students: set[str]) -> Owner:
     if len(students) == 1:
-        return Owner(next(iter(students)))
+        return Owner(tuple(students))
     if students:
         return Owner(problem=f"it could be from {' or '.join(sorted(students))}")
     return Owner(problem="nobody on the roster matches")
+
+
+def _advised(owner: Owner, advice: str) -> Owner:
+    return replace(owner, problem=f"{owner.problem}. {advice}") if owner.problem else owner

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from autograder.classroom.lms.students import Student, label, participant
+from autograder.classroom.lms.students import Student, label, participant, stand_in
 from autograder.classroom.lms.tables import Row, Table, read_table, squashed
 from autograder.errors import UserError
 
@@ -18,6 +18,7 @@ _HEADINGS = {
     "first": ("firstname", "givenname", "forename", "first"),
     "last": ("lastname", "surname", "familyname", "last"),
     "name": ("fullname", "name", "studentname", "student"),
+    "group": ("groupname", "group", "teamname", "team"),
 }
 _IDENTIFYING = {"number", "login", "canvas", "email", "participant"}
 _CANVAS_HEADINGS = {"sisuserid", "sisloginid"}
@@ -63,7 +64,7 @@ def _entries(table: Table) -> Iterator[Entry]:
         if any("\n" in row.cells[at].strip() for at in columns.values() if at < len(row.cells)):
             raise table.error(row, "a name or id runs over several lines. Check the quotes.")
         try:
-            yield Entry(row, _student(cell))
+            yield Entry(row, _student(cell, "group" in columns))
         except ValueError as error:
             raise table.error(row, str(error)) from error
 
@@ -96,7 +97,7 @@ def _is_canvas_filler(cell: dict[str, str]) -> bool:
     return name in ("", POINTS_POSSIBLE) and not cell["canvas"]
 
 
-def _student(cell: dict[str, str]) -> Student:
+def _student(cell: dict[str, str], has_groups: bool) -> Student:
     for field in ("number", "login", "canvas"):
         if _REWRITTEN_NUMBER.fullmatch(cell[field]):
             raise ValueError(
@@ -104,18 +105,21 @@ def _student(cell: dict[str, str]) -> Student:
                 "Export the roster again, or format the column as text."
             )
     aliases = {label(cell[field]) for field in ("number", "login") if cell[field]}
-    stand_in = ""
+    blind = ""
     if moodle := re.fullmatch(r"\D+ ?(\d+)", cell["participant"]):
         aliases.add(participant(moodle[1]))
-        stand_in = f"participant-{moodle[1]}"
+        blind = stand_in(moodle[1])
     from_email = re.sub(r"[^\w.@-]", "_", cell["email"].casefold()) if "@" in cell["email"] else ""
-    student_id = cell["number"] or cell["login"] or cell["canvas"] or from_email or stand_in
+    student_id = cell["number"] or cell["login"] or cell["canvas"] or from_email or blind
     if not student_id:
         raise ValueError("this row has no id. Give it one, or delete it if it is not a student.")
     first, last = cell["first"], cell["last"]
     if not (first or last):
         first, last = _split(cell["name"])
-    return Student(student_id, first, last, cell["email"], cell["canvas"], frozenset(aliases))
+    group = cell["group"] if has_groups else None
+    return Student(
+        student_id, first, last, cell["email"], cell["canvas"], frozenset(aliases), group
+    )
 
 
 def _split(name: str) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +11,7 @@ from autograder.classroom.lms.tables import squashed, tidy
 
 # An id becomes a folder's name, and part of nbgrader's globs, URLs and `+`-separated names.
 SAFE_ID = re.compile(r"\w([\w.@-]{0,78}\w)?")
+GROUPS_FILE = "groups.json"
 
 
 def label(text: str) -> str:
@@ -27,6 +28,20 @@ def participant(number: str) -> str:
     return f"moodle:{number}"
 
 
+def is_canvas_user(key: str) -> bool:
+    return key.startswith(canvas_user(""))
+
+
+def number_in(key: str) -> str:
+    """Of a Canvas user or a Moodle participant."""
+    return key.partition(":")[2]
+
+
+def stand_in(number: str) -> str:
+    """The id of a Moodle participant of whom nothing else is known, as under blind marking."""
+    return f"participant-{number}"
+
+
 def named(name: str) -> str:
     return f"name:{squashed(name)}"
 
@@ -39,6 +54,13 @@ class Student:
     email: str = ""
     canvas_id: str = ""
     aliases: frozenset[str] = frozenset()
+    group: str | None = None
+    """Empty for a student in no group, and None where the roster does not say."""
+
+    @property
+    def stand_ins(self) -> set[str]:
+        numbers = (number_in(each) for each in self.aliases if each.startswith(participant("")))
+        return set(map(stand_in, numbers))
 
     @property
     def id_keys(self) -> set[str]:
@@ -62,12 +84,16 @@ class Students:
         for student in self.by_id.values():
             for key in student.id_keys | student.name_keys:
                 self._by_key[key].add(student.id)
+        self.groups = {each.id: each.group for each in self.by_id.values() if each.group}
+        self._members: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for member, group in sorted(self.groups.items()):
+            self._members[squashed(group)].setdefault(group, []).append(member)
 
     @classmethod
     def of(cls, course: Course) -> Self:
         if not course.gradebook_file.exists():
             return cls([])
-        aliases = read_record(course.aliases_file)
+        aliases, groups = read_record(course.aliases_file), read_record(course.root / GROUPS_FILE)
         with course.gradebook() as gradebook:
             return cls(
                 Student(
@@ -77,6 +103,7 @@ class Students:
                     each.email or "",
                     each.lms_user_id or "",
                     frozenset(aliases.get(each.id, ())),
+                    groups.get(each.id),
                 )
                 for each in gradebook.students
             )
@@ -84,6 +111,13 @@ class Students:
     def having(self, *keys: str) -> set[str]:
         """The ids of the students who have any of the keys."""
         return {student for key in keys for student in self._by_key.get(key, ())}
+
+    def groups_called(self, name: str) -> set[str]:
+        """An LMS drops punctuation from a name, so it may fit both `Lab 1.1` and `Lab 11`."""
+        return set(self._members.get(squashed(name), ()))
+
+    def members_of(self, group: str) -> tuple[str, ...]:
+        return tuple(self._members[squashed(group)][group])
 
     def joined_by(self, ids: Iterable[str]) -> Self:
         new = (Student(each) for each in ids if SAFE_ID.fullmatch(each) and not self.called(each))
@@ -100,7 +134,7 @@ def has_roster(course: Course) -> bool:
     return bool(read_record(course.aliases_file))
 
 
-def save_students(course: Course, students: Iterable[Student]) -> None:
+def save_students(course: Course, students: Sequence[Student]) -> None:
     aliases = dict(read_record(course.aliases_file))
     with course.gradebook() as gradebook:
         for student in students:
@@ -113,3 +147,8 @@ def save_students(course: Course, students: Iterable[Student]) -> None:
                 lms_user_id=student.canvas_id or None,
             )
     write_record(course.aliases_file, aliases)
+    if listed := {each.id: each.group for each in students if each.group is not None}:
+        # A roster that names a group lists all of its members.
+        renewed, before = set(listed.values()), read_record(course.root / GROUPS_FILE)
+        kept = {student: group for student, group in before.items() if group not in renewed}
+        write_record(course.root / GROUPS_FILE, kept | listed)

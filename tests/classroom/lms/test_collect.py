@@ -12,6 +12,7 @@ from support.course_folder import (
     collect,
     contents,
     enter_course,
+    filed,
     zipped,
 )
 
@@ -26,11 +27,6 @@ def course(tmp_path, monkeypatch):
     return enter_course(tmp_path, monkeypatch)
 
 
-def filed(course):
-    notebooks = course.submitted.glob(f"*/{ASSIGNMENT}/{NOTEBOOK}")
-    return {path.parts[-3]: path.read_bytes() for path in notebooks}
-
-
 @pytest.mark.parametrize(
     ("name", "student"),
     [
@@ -40,6 +36,11 @@ def filed(course):
         (f"{MOODLE_ZOE}/012.ipynb", "007"),
         (f"Agents-Week 2-88/{MOODLE_ZOE}_/{NOTEBOOK}", "007"),
         (unicodedata.normalize("NFD", f"{MOODLE_ZOE}_{NOTEBOOK}"), "007"),
+        (f"{MOODLE_ZOE}_Sam Sample Jr._72_assignsubmission_file_a.ipynb", "007"),
+        ("examplezoë_501_9001_Sam Sample Jr._72_assignsubmission_file_a.ipynb", "007"),
+        ("team_3_501_9001_a.ipynb", "007"),
+        ("team_3_LATE_501_9001_a.ipynb", "007"),
+        ("3_501_9001_a.ipynb", "007"),
         ("007.ipynb", "007"),
         ("TWIN1.IPYNB", "twin1"),
         (f"week 2/twin2/{ASSIGNMENT}/{NOTEBOOK}", "twin2"),
@@ -67,6 +68,8 @@ def test_an_upload_is_filed_byte_for_byte(course, name, student):
         (["samplejrsam_502_1_a.ipynb", "samplejrsam_602_2_a.ipynb"], "different LMS accounts"),
         (["anon_aB3x9_9003_a.ipynb"], "anonymous"),
         (["007/012.ipynb"], "007 or 012"),
+        ([f"012/{MOODLE_ZOE}/a.ipynb"], "007 or 012"),
+        ([f"Default group_assignsubmission_file_{MOODLE_ZOE}_a.ipynb"], "nobody on the roster"),
         (["7.ipynb", "twin1-b.ipynb"], "twin1-b.ipynb: no student's id"),
         (["007/a.ipynb", "007/b.ipynb"], "which is the latest"),
         (["007/essay.pdf"], "no notebook"),
@@ -186,7 +189,7 @@ def test_a_real_timestamp_is_kept_and_gives_the_order(course):
     assert hand_in(b"morning", "2026-03-01T13:00:00+05:00") == noon
     assert hand_in(b"nonsense", "soon") == noon
     collect({f"{MOODLE_ZOE}/a.ipynb": b"new", f"{MOODLE_ZOE}/timestamp.txt": "2000-01-01"})
-    assert contents(course.submitted / "007" / ASSIGNMENT) == {NOTEBOOK: b"new"}
+    assert contents(course.submitted / "007" / ASSIGNMENT) == noon | {NOTEBOOK: b"new"}
 
 
 def test_links_are_not_followed(course, tmp_path, capsys):
