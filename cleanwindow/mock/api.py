@@ -1,8 +1,11 @@
 """The HTTP handler: rules first, then the script, with everything written to the ledger."""
 
+import asyncio
 import json
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-import anyio.to_thread
 import httpx2
 from anthropic import AnthropicError
 
@@ -39,6 +42,13 @@ class ScriptError(AnthropicError):
     """The script itself raised."""
 
 
+class _Pending(NamedTuple):
+    """A request that the script has answered. Its response is made after the pauses."""
+
+    pauses: Iterable[float]
+    respond: Callable[[], httpx2.Response]
+
+
 class MockAPI:
     """`window` replaces the model's context window. With `truncates` off, `max_tokens` never
     cuts a reply: for scenarios in which truncation is not the subject.
@@ -61,6 +71,27 @@ class MockAPI:
         self._refused = 0
 
     def handle(self, http_request: httpx2.Request) -> httpx2.Response:
+        answer = self._receive(http_request)
+        if isinstance(answer, httpx2.Response):
+            return answer
+        for seconds in answer.pauses:
+            time.sleep(seconds)
+        return answer.respond()
+
+    async def handle_async(self, http_request: httpx2.Request) -> httpx2.Response:
+        answer = self._receive(http_request)
+        if isinstance(answer, httpx2.Response):
+            await asyncio.sleep(0)
+            return answer
+        try:
+            for seconds in answer.pauses:
+                await asyncio.sleep(seconds)
+            await asyncio.sleep(0)  # As over a network, other tasks run during every request.
+        finally:
+            response = answer.respond()  # A request is billed even if its caller is cancelled.
+        return response
+
+    def _receive(self, http_request: httpx2.Request) -> httpx2.Response | _Pending:
         path = http_request.url.path
         if path not in ("/v1/messages", "/v1/messages/count_tokens"):
             problem = f"The mocked client answers messages and count_tokens only, not {path}."
@@ -72,17 +103,13 @@ class MockAPI:
             return _error_response(error, error_code="thread_unsupported_request")
         return self._count(body) if path.endswith("count_tokens") else self._answer(body)
 
-    async def handle_async(self, http_request: httpx2.Request) -> httpx2.Response:
-        # In a thread, so that a script may wait at a barrier without stopping the event loop.
-        return await anyio.to_thread.run_sync(self.handle, http_request, abandon_on_cancel=True)
-
     def _count(self, body: Json) -> httpx2.Response:
         try:
             return httpx2.Response(200, json={"input_tokens": accept(body).tokens})
         except Rejection as rejection:
             return _error_response(_error_of(rejection))
 
-    def _answer(self, body: Json) -> httpx2.Response:
+    def _answer(self, body: Json) -> httpx2.Response | _Pending:
         self._stop_runaway()
         index, exchange = self.ledger.open(body)
         try:
@@ -95,17 +122,21 @@ class MockAPI:
             return _error_response(error)
 
         reply = self._run_script(request)
-        if isinstance(reply, Failure):
-            error = ApiError(status=reply.status, rule=None, message=reply.message)
-            exchange["error"] = error
-            return _error_response(error)
 
-        self._cache.store(request)
-        exchange["reply"] = message = self._message(request, reply, index, usage, window)
-        if body.get("stream"):
-            headers = {"content-type": "text/event-stream"}
-            return httpx2.Response(200, content=event_stream(message), headers=headers)
-        return httpx2.Response(200, json=message)
+        def respond() -> httpx2.Response:
+            if isinstance(reply, Failure):
+                error = ApiError(status=reply.status, rule=None, message=reply.message)
+                exchange["error"] = error
+                return _error_response(error)
+
+            self._cache.store(request)
+            exchange["reply"] = message = self._message(request, reply, index, usage, window)
+            if body.get("stream"):
+                headers = {"content-type": "text/event-stream"}
+                return httpx2.Response(200, content=event_stream(message), headers=headers)
+            return httpx2.Response(200, json=message)
+
+        return _Pending(reply.pauses, respond)
 
     def _run_script(self, request: Request) -> Reply | Failure:
         try:

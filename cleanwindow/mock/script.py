@@ -1,6 +1,6 @@
 """What a scripted model is: a function from a request to a reply."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -34,6 +34,8 @@ class Reply:
     thinking: str = ""
     stop_reason: StopReason | None = None
     """By default "tool_use" if there are calls, and "end_turn" if not."""
+    pauses: Iterable[float] = ()
+    """Seconds to sleep first. Unlike a sleep in the script, these do not stop an event loop."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Failure:
 
     status: int = 529
     message: str = "Overloaded"
+    pauses: Iterable[float] = ()
 
 
 Script = Callable[[Request], Reply | Failure]

@@ -1,6 +1,6 @@
 """The explorer as a main agent that dispatches every name in one turn, and ways to upset it."""
 
-import time
+from dataclasses import replace
 
 from cleanwindow.mock.script import Call, Failure, Reply, Script
 from cleanwindow.request import Request
@@ -26,8 +26,8 @@ def slow(script: Script, seconds: float) -> Script:
     """Every reply takes this long."""
 
     def delayed(request: Request) -> Reply | Failure:
-        time.sleep(seconds)
-        return script(request)
+        reply = script(request)
+        return replace(reply, pauses=[*reply.pauses, seconds])
 
     return delayed
 

@@ -23,7 +23,7 @@ def test_the_solution_earns_full_marks(exercise_id, seeds):
 
 
 @pytest.mark.parametrize("exercise_id", EXERCISE_IDS)
-def test_the_starter_earns_nothing(exercise_id, seeds):
+def test_the_starter_earns_nothing(exercise_id, seeds, short_waits):
     for seed in seeds:
         verdict = grade(exercise_id, assignment_with(exercise_id).starter(exercise_id), seed)
         assert (verdict.status, verdict.score) == ("failed", 0), verdict_text(verdict)
@@ -37,7 +37,7 @@ def test_a_right_answer_passes(answer, seeds):
 
 
 @pytest.mark.parametrize("answer", WRONG, ids=str)
-def test_a_wrong_answer_is_caught_alike_on_every_seed(answer, seeds):
+def test_a_wrong_answer_is_caught_alike_on_every_seed(answer, seeds, short_waits):
     outcomes = set()
     for seed in seeds:
         verdict = grade(answer.exercise, answer.source, seed)

@@ -4,6 +4,7 @@ import anthropic
 import pytest
 from support.bank import answers_to, assignment_with, grade, solution_of
 
+from autograder.judging.exercise import exercise_named
 from cleanwindow import Toolbox, connect, estimate_tokens, ledger_of, run_loop, text_of
 from cleanwindow.projects.monorepo import WINDOW, Monorepo
 from cleanwindow.projects.scratch import scratch_folder
@@ -87,3 +88,13 @@ def test_believing_inventions_shows_on_the_scorecard_and_keeps_partial_credit():
     verdict = grade("capstone", wrong["believes-invented-sources"].source)
     assert rows_of(verdict)["Yours"][:2] == ["63 of 66", "2"]
     assert verdict.score == 20
+
+
+def test_the_two_runs_never_retire_the_same_function():
+    def note_the_job(client, job, services, tools):
+        jobs.append(job)
+
+    for seed in range(8):
+        jobs = []
+        exercise_named("capstone").scenario({"plan_migration": note_the_job}, seed)
+        assert len(set(jobs)) == 2

@@ -1,117 +1,174 @@
+"""The exercises in which subagents run side by side, on machines that pause or have no threads."""
+
 import asyncio
-import queue
+import itertools
+import json
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 
-import anyio.to_thread
 import pytest
-from support.bank import answers_to, grade, solution_of
+from anthropic.resources.messages import AsyncMessages
+from support.bank import answers_to, grade, setup_of, solution_of
 
 from autograder.exercises.lesson06_fan_out import _waiting as waiting
-from autograder.exercises.lesson06_fan_out._blocking import blocked_frames
-from autograder.exercises.lesson06_fan_out._gate import Gate, alongside
+from autograder.exercises.lesson09_capstone import _scorecard as scorecard
+from autograder.judging.exercise import GAVE_UP_WAITING, exercise_named
+from autograder.judging.render import verdict_text
+from autograder.judging.verdict import judge
+from autograder.scenarios.threadless import run_async
+from cleanwindow import MODEL, connect_async, ledger_of
+from cleanwindow.mock.script import Reply
+from cleanwindow.scripts.coordinator import slow
+
+ASK = {"model": MODEL, "max_tokens": 100, "messages": [{"role": "user", "content": "Hello."}]}
+ANSWERS = {
+    str(answer): answer
+    for each in ("fan-out", "background-tasks", "capstone")
+    for answer in answers_to(each, "right") + answers_to(each, "wrong")
+}
 
 
-def started(target):
-    thread = threading.Thread(target=target, daemon=True)
-    thread.start()
-    return thread
+@pytest.fixture
+def no_threads(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
 
 
-def becomes_blocked(thread):
-    return waiting.Watch().wait_until(lambda: blocked_frames([thread], 5))
+@pytest.fixture
+def clock(monkeypatch):
+    """Stands in for the time module, in a process that uses no CPU."""
+
+    class Clock:
+        now = 0.0
+
+        def perf_counter(self):
+            return self.now
+
+        def process_time(self):
+            return 0.0
+
+        def seconds_until(self, condition, step=waiting.TICK):
+            start = self.now
+            while not condition():
+                self.now += step
+            return self.now - start
+
+    monkeypatch.setattr(waiting, "time", clock := Clock())
+    return clock
 
 
-def waits():
-    event, slots, box, future = threading.Event(), threading.Semaphore(0), queue.Queue(), Future()
-    other, awaited = threading.Event(), Future()
-
-    async def in_a_loop():
-        await asyncio.wrap_future(awaited)
-
-    return {
-        "event": (event.wait, event.set),
-        "semaphore": (slots.acquire, slots.release),
-        "queue": (box.get, lambda: box.put(1)),
-        "future": (lambda: future.result(timeout=600), lambda: future.set_result(1)),
-        "join": (lambda: started(other.wait).join(), other.set),
-        "loop": (lambda: asyncio.run(in_a_loop()), lambda: awaited.set_result(1)),
-    }
+def run_scenario(answer):
+    namespace, exercise = {"__name__": __name__}, exercise_named(answer.exercise)
+    exec(f"{setup_of(answer.exercise)}\n{answer.source}", namespace)
+    evidence = json.loads(json.dumps(exercise.scenario(namespace, 0)))
+    return evidence, judge(exercise, 0, {"evidence": evidence})
 
 
-@pytest.mark.parametrize("kind", waits())
-def test_a_thread_is_blocked_until_the_moment_that_it_is_woken(kind):
-    wait, wake = waits()[kind]
-    thread = started(wait)
-    assert becomes_blocked(thread)
-    wake()
-    if kind == "join":  # What was woken is the thread that it waits for.
-        thread.join()
-    assert blocked_frames([thread], 5) is None
-    thread.join()
+def test_a_pause_uses_up_one_tick_of_patience(clock):
+    timer = waiting.Timer()
+    clock.now += 600
+    assert not timer.runs_out() and not timer.has_settled() and not timer.gave_up
+    assert clock.seconds_until(timer.runs_out) == pytest.approx(waiting.PATIENCE, abs=0.01)
+    assert timer.gave_up
 
 
-def test_an_idle_pool_is_blocked():
-    with ThreadPoolExecutor(1) as pool:
-        assert becomes_blocked(pool.submit(threading.current_thread).result())
+def test_a_machine_fifty_times_slower_gets_fifty_times_longer(clock):
+    seconds = clock.seconds_until(waiting.Timer().runs_out, step=50 * waiting.TICK)
+    assert seconds == pytest.approx(50 * waiting.PATIENCE, rel=0.01)
 
 
-@pytest.mark.parametrize("nap", [time.sleep, threading.Event().wait], ids=["sleep", "timed wait"])
-def test_a_thread_that_will_wake_by_itself_is_not_blocked(nap):
-    thread = started(lambda: nap(0.1))
-    while thread.is_alive():
-        assert blocked_frames([thread], 5) is None
-        time.sleep(0.005)
-
-
-def test_a_hopeless_wait_ends_however_great_the_patience(monkeypatch):
-    monkeypatch.setattr(waiting, "PATIENCE", 1e9)
-    watch, gate = waiting.Watch(), Gate()
-    with alongside(lambda: gate.hold("first"), gate.open):
-        assert not watch.wait_until(lambda: len(gate.held) == 2)
-        assert gate.held == ["first"]
-
-
-def test_a_wait_outlasts_a_thread_that_is_merely_late():
-    watch, gate = waiting.Watch(), Gate()
-    with alongside(lambda: time.sleep(0.5) or gate.hold("late"), gate.open):
-        assert watch.wait_until(lambda: gate.held)
-
-
-@pytest.mark.parametrize("pool", ["futures", "anyio"])
-def test_a_pools_thread_is_watched_though_it_is_older_than_the_watch(pool):
-    executor, finished = ThreadPoolExecutor(1), []
-
-    def run(job):
-        if pool == "anyio":
-            return anyio.run(anyio.to_thread.run_sync, job)
-        return executor.submit(job).result()
-
-    with executor:
-        run(list)
-        watch = waiting.Watch()
-        caller = started(lambda: run(lambda: finished.append(time.sleep(0.1))))
-        watch.settle()
-        assert finished
-        caller.join()
+@pytest.mark.parametrize("sleep", [0.01, 0.1, 1])
+def test_code_that_slept_before_a_request_is_given_time_to_do_so_again(clock, sleep):
+    timer = waiting.Timer()
+    clock.now += sleep
+    timer.saw_request()
+    assert clock.seconds_until(timer.has_settled) > sleep
+    assert not timer.gave_up
 
 
 @pytest.mark.parametrize(
-    ("exercise_id", "names"),
+    "name",
     [
-        ("fan-out", {"gather-raises", "unbounded-threads"}),
-        ("background-tasks", {"shielded-from-cancel", "late-message-lost"}),
+        "fan-out/asyncio-with-a-semaphore",
+        "fan-out/asyncio-batches-on-a-copy-of-the-client",
+        "background-tasks/asyncio-tasks",
+        "background-tasks/real-cancellation-and-tuple-ids",
+        "capstone/asyncio-batches-with-a-text-report",
     ],
 )
-def test_a_check_leaves_no_thread_waiting(exercise_id, names):
-    wrong = [each.source for each in answers_to(exercise_id, "wrong") if each.name in names]
-    for source in solution_of(exercise_id), *wrong:
+def test_a_right_async_answer_passes_with_no_threads(name, no_threads):
+    scorecard._rivals.cache_clear()
+    evidence, verdict = run_scenario(ANSWERS[name])
+    assert verdict.passed, verdict_text(verdict)
+    assert not evidence.get(GAVE_UP_WAITING)
+    if verdict.scorecard:
+        assert verdict.scorecard[2][:2] == ("Reference answer", "63 of 66")
+
+
+@pytest.mark.parametrize(
+    ("name", "gives_up"),
+    [
+        ("fan-out/awaits-one-by-one", True),
+        ("fan-out/a-semaphore-each", False),
+        ("fan-out/gather-raises", False),
+        ("background-tasks/awaits-the-subagent", True),
+        ("background-tasks/shielded-from-cancel", False),
+        ("background-tasks/late-message-lost", False),
+    ],
+)
+def test_a_wrong_async_answer_is_caught_with_no_threads(name, gives_up, no_threads, short_waits):
+    answer = ANSWERS[name]
+    evidence, verdict = run_scenario(answer)
+    check = {each.id: each for each in verdict.checks}[answer.caught_by]
+    assert check.judged and not check.passed and answer.says in check.message
+    assert evidence[GAVE_UP_WAITING] is gives_up
+
+
+def test_slow_requests_overlap_with_no_threads_and_are_billed_if_cancelled(no_threads):
+    client = connect_async(script=slow(lambda request: Reply("Hello."), 600))
+    ledger = ledger_of(client)
+
+    async def main():
+        tasks = [asyncio.create_task(client.messages.create(**ASK)) for _ in range(3)]
+        while len(ledger.exchanges) < 3 and not any(task.done() for task in tasks):
+            await asyncio.sleep(0)
+        assert (len(ledger.exchanges), ledger.replies) == (3, [])
+
+    run_async(main)
+    assert len(ledger.replies) == 3
+
+
+@pytest.mark.parametrize(
+    "name", ["fan-out/asyncio-with-a-semaphore", "background-tasks/asyncio-tasks"]
+)
+def test_a_right_answer_outlasts_a_stall_that_is_longer_than_the_patience(
+    name, short_waits, monkeypatch
+):
+    create, calls = AsyncMessages.create, itertools.count(1)
+
+    async def stalling(self, **request):
+        if next(calls) == 3:
+            await asyncio.sleep(0.01)
+            time.sleep(2 * waiting.PATIENCE)  # It stops the only event loop, as a pause would.
+            await asyncio.sleep(0.01)
+        return await create(self, **request)
+
+    monkeypatch.setattr(AsyncMessages, "create", stalling)
+    evidence, verdict = run_scenario(ANSWERS[name])
+    assert verdict.passed, verdict_text(verdict)
+    assert not evidence[GAVE_UP_WAITING]
+
+
+@pytest.mark.parametrize(
+    "name", ["fan-out/unbounded-threads", "background-tasks/ids-are-used-again"]
+)
+def test_a_check_leaves_no_thread_waiting(name, short_waits):
+    answer = ANSWERS[name]
+    for source in solution_of(answer.exercise), answer.source:
         before = set(threading.enumerate())
-        grade(exercise_id, source)
+        grade(answer.exercise, source)
         for thread in set(threading.enumerate()) - before:
-            if type(thread).__module__.startswith("anyio"):  # Idle in its pool, it retires later.
-                assert thread in thread.pool.idle_workers
-            else:
-                thread.join(5)
-                assert not thread.is_alive(), thread
+            thread.join(5)
+            assert not thread.is_alive(), thread

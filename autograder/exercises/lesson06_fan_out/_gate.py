@@ -1,54 +1,45 @@
-"""A gate at which the scripted model holds requests, so that a scenario decides who goes next."""
+"""A gate at which the mock holds requests, so that a scenario decides who goes next."""
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+
+from autograder.exercises.lesson06_fan_out._waiting import TICK
 
 
 class Gate:
-    """Holds each name until it is released. From then on that name walks through."""
+    """Holds each name until it is released. From then on that name walks through.
 
-    def __init__(self) -> None:
+    Each held request calls `on_tick` as it waits, one at a time. So a scenario can act while the
+    learner's code has control, and needs no thread or task of its own for that.
+    """
+
+    def __init__(self, on_tick: Callable[[], None]) -> None:
         self.held: list[str] = []
+        self.released: list[str] = []
         self.most_held = 0
         self.is_open = False
-        self._released: set[str] = set()
-        self._changed = threading.Condition()
+        self._on_tick = on_tick
+        self._lock = threading.RLock()
 
-    def hold(self, name: str) -> None:
-        with self._changed:
-            if self.is_open or name in self._released:
-                return
-            self.held.append(name)
-            self.most_held = max(self.most_held, len(self.held))
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self.is_open or name in self._released)
-
-    def wait_for_arrival(self) -> bool:
-        """Wait until something is held. False once the gate is open."""
-        with self._changed:
-            self._changed.wait_for(lambda: self.is_open or self.held)
-            return not self.is_open
+    def hold(self, name: str) -> Iterator[float]:
+        """The `pauses` for a reply."""
+        with self._lock:
+            if self._stops(name):
+                self.held.append(name)
+                self.most_held = max(self.most_held, len(self.held))
+        while self._stops(name):
+            yield TICK
+            with self._lock:
+                if self._stops(name):
+                    self._on_tick()
 
     def release(self, name: str) -> None:
-        with self._changed:
-            self._released.add(name)
+        with self._lock:
             self.held = [each for each in self.held if each != name]
-            self._changed.notify_all()
+            self.released.append(name)
 
     def open(self) -> None:
-        with self._changed:
-            self.is_open = True
-            self._changed.notify_all()
+        self.is_open = True
 
-
-@contextmanager
-def alongside(keeper: Callable[[], None], stop: Callable[[], None]) -> Iterator[None]:
-    """Run `keeper` in a thread during the block. Afterwards, `stop` must make it return."""
-    thread = threading.Thread(target=keeper, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop()
-        thread.join()
+    def _stops(self, name: str) -> bool:
+        return not self.is_open and name not in self.released

@@ -1,7 +1,7 @@
 """Short jobs for subagents that run side by side: read a log, page by page, and report on it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -91,14 +91,13 @@ def log_tools(jobs: Sequence[LogJob]) -> Toolset:
     return Toolset().add(_READ_LOG, read_log)
 
 
-def running(jobs: Sequence[LogJob], arrive: Callable[[LogJob, Request], None]) -> Script:
-    """A model that does the job it has been told of, after `arrive` has returned."""
+def running(jobs: Sequence[LogJob], pauses: Callable[[LogJob], Iterable[float]]) -> Script:
+    """A model that does the job it has been told of, and pauses before each reply."""
 
     def script(request: Request) -> Reply | Failure:
         for job in jobs:
             if job.task in request.instructions:
-                arrive(job, request)
-                return job.reply(request)
+                return replace(job.reply(request), pauses=pauses(job))
         return Reply("I was not told which log to read.")
 
     return script

@@ -1,64 +1,64 @@
-"""Waiting for an answer's threads: until something happens, or until nothing more can.
-
-A busy machine makes a thread late, but never makes it look blocked, so load changes no verdict.
-The time limits are for waits that prove nothing, such as a loop around time.sleep.
-"""
+"""Waiting for the learner's code, in a way that a slow or paused machine does not cut short."""
 
 import threading
 import time
-from collections.abc import Callable
-from types import FrameType
-from typing import Any
 
-from autograder.exercises.lesson06_fan_out._blocking import blocked_frames
-
-PATIENCE = 5.0
-_SETTLING = 2.0
-_SETTLING_AGAIN = 0.05
-_POLL = 0.001
-_POLLS_TO_GIVE_UP = 150
+TICK = 0.002
+PATIENCE = 3.0
+_PATIENCE_AFTER_GIVING_UP = 0.3
+_SETTLING = 0.03
+_LONGEST_ALLOWANCE = 2.0
 
 
-class Watch:
-    """Watches the thread that makes it, every thread started later, and those of thread pools."""
+class Timer:
+    """Measures how long the mock has seen nothing, for those who ask it once every TICK.
+
+    From one question to the next it counts a TICK at most. So a pause of the process counts for
+    nothing, and work that keeps the asker waiting counts for little.
+
+    Code that slept before one request may do so before the next. So the timer notes the longest
+    such sleep, and allows for it before it starts to count.
+    """
 
     def __init__(self) -> None:
-        self._others = {
-            thread
-            for thread in threading.enumerate()
-            if thread is not threading.current_thread() and not _in_a_pool(thread)
-        }
-        self._settling = _SETTLING
+        self.gave_up = False
+        self._lock = threading.Lock()
+        self._counted, self._asked = 0.0, time.perf_counter()
+        self._allowance = 0.0
+        self.restart()
 
-    def wait_until(self, condition: Callable[[], Any]) -> bool:
-        """Whether `condition` came true before the threads all stuck, or patience ran out."""
-        deadline, stuck = time.monotonic() + PATIENCE, 0
-        while not condition():
-            if stuck == _POLLS_TO_GIVE_UP or time.monotonic() > deadline:
-                return False
-            stuck = stuck + 1 if self._at_rest() else 0
+    def now(self) -> float:
+        with self._lock:
+            asked, self._asked = self._asked, time.perf_counter()
+            self._counted += min(self._asked - asked, TICK)
+            return self._counted
+
+    def restart(self) -> None:
+        self._since, self._wall, self._cpu = self.now(), time.perf_counter(), time.process_time()
+
+    def saw_request(self) -> None:
+        slept = (time.perf_counter() - self._wall) - (time.process_time() - self._cpu)
+        needed = 1.5 * slept - _SETTLING
+        self._allowance = min(max(self._allowance, needed), _LONGEST_ALLOWANCE)
+        self.restart()
+
+    def has_settled(self) -> bool:
+        """Whether a request that was on its way would have arrived by now."""
+        return self._silence() >= _SETTLING
+
+    def runs_out(self, since: float | None = None) -> bool:
+        """Whether to give up on something that a right answer is sure to do.
+
+        It counts from the last request or restart, or else from `since`, a value of `now`.
+        """
+        waited = self._silence() if since is None else self.now() - since
+        if waited < (_PATIENCE_AFTER_GIVING_UP if self.gave_up else PATIENCE):
+            return False
+        self.gave_up = True
         return True
 
-    def settle(self) -> None:
-        """Let the threads do all that they can. If they never rest, that is paid for once."""
-        deadline = time.monotonic() + self._settling
-        while not self._at_rest():
-            if time.monotonic() > deadline:
-                self._settling = _SETTLING_AGAIN
-                return
-
-    def _at_rest(self) -> bool:
-        # One look could catch each thread asleep in turn, while they go on waking one another.
-        before = self._look()
-        time.sleep(_POLL)
-        return before is not None and before == self._look()
-
-    def _look(self) -> set[FrameType] | None:
-        watched = set(threading.enumerate()) - self._others - {threading.current_thread()}
-        return blocked_frames(watched, PATIENCE)
-
-
-def _in_a_pool(thread: threading.Thread) -> bool:
-    """Pools keep their threads from check to check: a learner's own, and the async client's."""
-    runner = vars(thread).get("_target") or thread
-    return getattr(runner, "__module__", "").startswith(("concurrent.futures.", "anyio."))
+    def _silence(self) -> float:
+        now = self.now()
+        if time.perf_counter() < self._wall + self._allowance:
+            self._since = now
+        return now - self._since

@@ -1,18 +1,21 @@
-import asyncio
+"""Tests that subagents run side by side within a bound, and that none harms the parent."""
+
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypedDict
 
 from anthropic.types import TextBlock, ThinkingBlock, ToolUseBlock
 
-from autograder.exercises.lesson06_fan_out._gate import Gate, alongside
+from autograder.exercises.lesson06_fan_out._gate import Gate
 from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, log_tools, report_in, running
-from autograder.exercises.lesson06_fan_out._waiting import Watch
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.exercises.lesson06_fan_out._waiting import TICK, Timer
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.appended import one_message_problem
+from autograder.scenarios.threadless import run_async
 from cleanwindow import estimate_tokens
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.messages import Json, blocks_of, is_failure, plain, strings_in, text_of
@@ -21,6 +24,7 @@ from cleanwindow.mock.signatures import thinking_block
 from cleanwindow.testing import Markers, leaked
 from cleanwindow.windows import Block, Panel, Window
 
+_BETWEEN_RELEASES = 3 * TICK
 _FAILURES = {
     "overload": "got an overload error on every try",
     "crash": "had a tool raise OSError",
@@ -29,25 +33,44 @@ _FAILURES = {
 }
 
 
+class Run(Attempt):
+    """One call of dispatch_all, with main_messages before and after it."""
+
+    before: list[Json]
+    after: list[Json]
+    at_once: int
+
+
+class Evidence(TypedDict):
+    runs: dict[str, Run]
+    gave_up_waiting: bool
+
+
 @dataclass(frozen=True)
 class Batch:
     jobs: list[LogJob]
     max_parallel: int
     max_chars: int
+    earlier: Sequence[LogJob] = ()
+    """Jobs that the main agent dispatched in an earlier turn."""
+
+    @property
+    def at_once(self) -> int:
+        return min(self.max_parallel, len(self.jobs))
 
     def __str__(self) -> str:
         return (
-            f"dispatch_all, with {len(self.jobs)} calls, max_parallel={self.max_parallel} and "
-            f"max_chars={self.max_chars},"
+            f"dispatch_all, with {len(self.jobs)} call{'s' * (len(self.jobs) > 1)}, "
+            f"max_parallel={self.max_parallel} and max_chars={self.max_chars},"
         )
 
 
-def _smooth(seed: int) -> Batch:
+def _ordinary(seed: int) -> Batch:
     lengths = {"auth": 200, "cart": 1000, "mail": 12_000, "shop": 90, "tax": 1001, "web": 300}
     return Batch([LogJob(seed, label, length=n) for label, n in lengths.items()], 4, 1000)
 
 
-def _rough(seed: int) -> Batch:
+def _failing(seed: int) -> Batch:
     jobs = [
         LogJob(seed, "api"),
         LogJob(seed, "cdn", ending="overload"),
@@ -63,11 +86,21 @@ def _rough(seed: int) -> Batch:
     return Batch(jobs, 2, 400)
 
 
+def _batches(seed: int) -> dict[str, Batch]:
+    short = partial(LogJob, seed, pages=0)
+    return {
+        "ordinary": _ordinary(seed),
+        "failing": _failing(seed),
+        "one at a time": Batch([short("ads", length=2500), short("geo", length=2501)], 1, 2500),
+        "second turn": Batch([short("pay", length=12_000)], 3, 20_000, earlier=[short("sms")]),
+    }
+
+
 def _call_id(job: LogJob) -> str:
     return f"toolu_{job.log}"
 
 
-def _main_history(batch: Batch, markers: Markers) -> list[Json]:
+def _dispatches(jobs: Sequence[LogJob], markers: Markers) -> Json:
     turn = [
         ThinkingBlock(**thinking_block(markers.plant("These logs do not depend on each other."))),
         TextBlock(type="text", text=markers.plant("I will have them all read.")),
@@ -75,52 +108,79 @@ def _main_history(batch: Batch, markers: Markers) -> list[Json]:
             ToolUseBlock(
                 type="tool_use", id=_call_id(each), name="dispatch", input={"task": each.task}
             )
-            for each in batch.jobs
+            for each in jobs
         ),
     ]
-    question = markers.plant("What went wrong last night?")
-    return [{"role": "user", "content": question}, {"role": "assistant", "content": turn}]
+    return {"role": "assistant", "content": turn}
 
 
-def _run(dispatch_all: Any, batch: Batch, seed: int, watch: Watch, *, patient: bool) -> Json:
-    """Hold every subagent's first request. Whenever all is still, let the last in line finish."""
-    gate, logs = Gate(), [job.log for job in batch.jobs]
-    script = running(batch.jobs, lambda job, _: gate.hold(job.log))
-    api = MockAPI(script, max_requests=200, truncates=False)
+def _main_history(batch: Batch, markers: Markers) -> list[Json]:
+    history: list[Json] = [{"role": "user", "content": markers.plant("What failed last night?")}]
+    for job in batch.earlier:
+        result = {"type": "tool_result", "tool_use_id": _call_id(job), "content": markers.new()}
+        history += [_dispatches([job], markers), {"role": "user", "content": [result]}]
+    return [*history, _dispatches(batch.jobs, markers)]
+
+
+class _ReverseOrder:
+    """Holds each subagent's first request until no more are coming, then lets the last one go."""
+
+    def __init__(self, batch: Batch, timer: Timer) -> None:
+        self.gate = Gate(self._on_tick)
+        self._batch, self._timer = batch, timer
+        self._logs = [job.log for job in batch.jobs]
+        self._last_event = 0.0
+
+    def pauses(self, job: LogJob) -> Iterator[float]:
+        self._timer.saw_request()
+        self._last_event = self._timer.now()
+        yield from self.gate.hold(job.log)
+
+    def _on_tick(self) -> None:
+        gate, timer = self.gate, self._timer
+        if gate.most_held < self._batch.at_once:
+            ready = timer.has_settled() if gate.released else timer.runs_out()
+        elif not gate.released and len(gate.held) < len(self._logs):
+            ready = timer.has_settled()  # Any subagent beyond the bound shows itself now.
+        else:
+            ready = timer.now() - self._last_event >= _BETWEEN_RELEASES
+        if ready:
+            timer.restart()
+            self._last_event = timer.now()
+            gate.release(max(gate.held, key=self._logs.index))
+
+
+def _run(dispatch_all: Any, batch: Batch, seed: int, timer: Timer) -> Run:
+    order = _ReverseOrder(batch, timer)
+    api = MockAPI(running(batch.jobs, order.pauses), max_requests=200, truncates=False)
     main_messages = _main_history(batch, Markers(f"{seed} main"))
     before = plain(main_messages)
-    rest = main_messages, log_tools(batch.jobs), batch.max_parallel, batch.max_chars
+    is_async = inspect.iscoroutinefunction(dispatch_all)
+    client = async_client_for(api) if is_async else client_for(api)
+    tools = log_tools(batch.jobs)
 
-    def call() -> None:
-        if inspect.iscoroutinefunction(dispatch_all):
-            asyncio.run(dispatch_all(async_client_for(api), *rest))
-        else:
-            dispatch_all(client_for(api), *rest)
+    def call() -> Any:
+        return dispatch_all(client, main_messages, tools, batch.max_parallel, batch.max_chars)
 
-    def keep_the_gate() -> None:
-        if patient:
-            watch.wait_until(lambda: gate.is_open or gate.most_held >= batch.max_parallel)
-        while gate.wait_for_arrival():
-            watch.settle()
-            gate.release(max(gate.held, key=logs.index))
-
-    with alongside(keep_the_gate, gate.open):
-        outcome = attempt(call, api.ledger)
+    timer.restart()
+    try:
+        outcome = attempt(partial(run_async, call) if is_async else call, api.ledger)
+        # Copied before the gate opens, so that work which was not waited for stays undone.
+        outcome["exchanges"] = plain(outcome["exchanges"])
         after = plain(main_messages)
-    watch.settle()
-    return {**outcome, "before": before, "after": after, "at_once": gate.most_held}
+        return {**outcome, "before": before, "after": after, "at_once": order.gate.most_held}
+    finally:
+        order.gate.open()
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    dispatch_all, watch = namespace["dispatch_all"], Watch()
-    return {
-        "smooth": _run(dispatch_all, _smooth(seed), seed, watch, patient=True),
-        "rough": _run(dispatch_all, _rough(seed), seed, watch, patient=False),
-    }
+    dispatch_all, timer = namespace["dispatch_all"], Timer()
+    runs = {name: _run(dispatch_all, batch, seed, timer) for name, batch in _batches(seed).items()}
+    return Evidence(runs=runs, gave_up_waiting=timer.gave_up)
 
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
-    batch, run = _smooth(seed), evidence["smooth"]
+    batch, run = _ordinary(seed), evidence["runs"]["ordinary"]
     if _message_problem(batch, run):
         return []
     if all(len(text_of(result)) <= batch.max_chars for _, result, _ in _outcomes(batch, run)):
@@ -155,11 +215,11 @@ exercise = Exercise(
 )
 
 
-def _runs(seed: int, evidence: Evidence) -> list[tuple[Batch, Json]]:
-    return [(_smooth(seed), evidence["smooth"]), (_rough(seed), evidence["rough"])]
+def _runs(seed: int, evidence: Evidence) -> list[tuple[Batch, Run]]:
+    return [(batch, evidence["runs"][name]) for name, batch in _batches(seed).items()]
 
 
-def _message_problem(batch: Batch, run: Json) -> str | None:
+def _message_problem(batch: Batch, run: Run) -> str | None:
     if run["error"]:
         return f"raised {run['error']}"
     kept, added = run["after"][: len(run["before"])], run["after"][len(run["before"]) :]
@@ -175,14 +235,14 @@ def _message_problem(batch: Batch, run: Json) -> str | None:
     return None
 
 
-def _outcomes(batch: Batch, run: Json) -> Iterator[tuple[LogJob, Json, str | None]]:
+def _outcomes(batch: Batch, run: Run) -> Iterator[tuple[LogJob, Json, str | None]]:
     """Each job with its tool_result, and its report if it made one."""
     results = {block["tool_use_id"]: block for block in run["after"][-1]["content"]}
     for job in batch.jobs:
         yield job, results[_call_id(job)], report_in(job.share_of(run["exchanges"]))
 
 
-def _delivery_problem(batch: Batch, run: Json) -> str | None:
+def _delivery_problem(batch: Batch, run: Run) -> str | None:
     reports = {job.log: report for job, _, report in _outcomes(batch, run) if report}
     for job, result, report in _outcomes(batch, run):
         if not report:
@@ -197,6 +257,13 @@ def _delivery_problem(batch: Batch, run: Json) -> str | None:
                 )
         if not leaked(report, result):
             return f"answered the call for {job.log} with {shown(text_of(result))}, no report."
+    return None
+
+
+def _unfinished(batch: Batch, run: Run) -> str | None:
+    for job, result, report in _outcomes(batch, run):
+        if not report:
+            return f"ran no subagent to its end for {job.log}, and gave {shown(text_of(result))}."
     return None
 
 
@@ -219,7 +286,7 @@ def _text_problem(report: str, text: str, max_chars: int) -> str | None:
 
 @exercise.check("Each subagent does its own task")
 def does_the_tasks(seed: int, evidence: Evidence) -> str | None:
-    batch, run = _smooth(seed), evidence["smooth"]
+    batch, run = _ordinary(seed), evidence["runs"]["ordinary"]
     if run["error"]:
         return f"{batch} raised {run['error']}"
     if stray := leaked(run["before"], run["exchanges"], allowed=[e.task for e in batch.jobs]):
@@ -237,22 +304,26 @@ def does_the_tasks(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("One message answers every call with its own report", requires=[does_the_tasks])
 def one_message(seed: int, evidence: Evidence) -> str | None:
-    batch, run = _smooth(seed), evidence["smooth"]
-    if problem := _message_problem(batch, run):
-        return f"{batch} {problem}\nExpected one new user message, with one tool_result a call."
-    problem = _delivery_problem(batch, run)
-    return problem and f"{batch} {problem}"
+    for batch, run in _runs(seed, evidence):
+        if any(job.ending != "end_turn" for job in batch.jobs):
+            continue  # That is for survives_failures.
+        if problem := _message_problem(batch, run):
+            return f"{batch} {problem}\nExpected one new user message, with one tool_result a call."
+        if problem := _delivery_problem(batch, run) or _unfinished(batch, run):
+            return f"{batch} {problem}"
+    return None
 
 
 @exercise.check("Subagents work at the same time", 2, [does_the_tasks])
 def in_parallel(seed: int, evidence: Evidence) -> str | None:
-    batch, at_once = _smooth(seed), evidence["smooth"]["at_once"]
-    if at_once >= batch.max_parallel:
-        return None
-    return (
-        f"{batch} had at most {at_once} at work at once, while the model kept them waiting.\n"
-        f"Expected {batch.max_parallel}. Do you wait for one result before you start the next?"
-    )
+    for batch, run in _runs(seed, evidence):
+        if 0 < run["at_once"] < batch.at_once:
+            return (
+                f"{batch} had at most {run['at_once']} at work at once, while the model kept them "
+                f"waiting.\nExpected {batch.at_once}. Do you wait for one result before you start "
+                "the next?"
+            )
+    return None
 
 
 @exercise.check("No more than max_parallel at once", 2, [in_parallel])
@@ -279,7 +350,7 @@ def reports_are_capped(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("A failure does not sink the batch", 2, [one_message])
 def survives_failures(seed: int, evidence: Evidence) -> str | None:
-    batch, run = _rough(seed), evidence["rough"]
+    batch, run = _failing(seed), evidence["runs"]["failing"]
     if problem := _message_problem(batch, run):
         return f"{batch} {problem}\nExpected a result for every call. Catch each child's exception."
     for job in batch.jobs:
@@ -292,7 +363,7 @@ def survives_failures(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("A failure comes back as a short error", 2, [survives_failures])
 def failures_are_errors(seed: int, evidence: Evidence) -> str | None:
-    batch, run = _rough(seed), evidence["rough"]
+    batch, run = _failing(seed), evidence["runs"]["failing"]
     for job, result, report in _outcomes(batch, run):
         if report:
             continue

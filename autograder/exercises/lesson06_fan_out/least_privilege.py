@@ -1,9 +1,12 @@
+"""Tests that an agent and its children run only the tools that they are granted."""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, TypedDict
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import Toolset
 from cleanwindow.client import client_for
 from cleanwindow.ledger import Exchange
@@ -16,6 +19,13 @@ from cleanwindow.tools import tool_schema
 
 _TOOLS = ("read_file", "run_tests", "delete_file", "read_file_as_root")
 _PLANTED = ("delete_file", "read_file_as_root", "send_mail")
+
+
+class Evidence(TypedDict):
+    calls: list[Attempt]
+    ran: dict[str, list[str]]
+    """The tools that really ran, by the path that they were given."""
+    exchanges: list[Exchange]
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class Agent:
 
 
 @dataclass(frozen=True)
-class Place:
+class Node:
     """An agent where it stands in a tree, with what it may do there."""
 
     agent: Agent
@@ -62,27 +72,31 @@ def _roots(seed: int) -> list[tuple[Agent, int]]:
         "read_file delete_file delegate", agent("read_file run_tests delegate", too_deep)
     )
     siblings = greedy, agent(""), agent("delete_file"), agent("run_tests")
+    trusted = agent("read_file")
+    for _ in range(4):
+        trusted = agent(" ".join(_TOOLS), trusted)
     return [
         (agent("read_file delete_files", agent("read_file")), 0),
         (agent("read_file run_tests send_mail", *siblings), 2),
         (agent("read_file delete_file", agent("read_file delegate", agent("read_file"))), 1),
         (agent("read_file delegate", agent("read_file")), 0),
         (agent(""), 1),
+        (trusted, 3),
     ]
 
 
-def _places(seed: int) -> Iterator[Place]:
-    def below(agent: Agent, parent: Agent | None, ceiling: set[str], depth: int) -> Iterator[Place]:
-        yield (place := Place(agent, parent, ceiling.intersection(agent.asks_for), depth))
+def _nodes(seed: int) -> Iterator[Node]:
+    def below(agent: Agent, parent: Agent | None, ceiling: set[str], depth: int) -> Iterator[Node]:
+        yield (node := Node(agent, parent, ceiling.intersection(agent.asks_for), depth))
         for child in agent.children:
-            yield from below(child, agent, place.may_use, depth - 1)
+            yield from below(child, agent, node.may_use, depth - 1)
 
     for root, depth in _roots(seed):
         yield from below(root, None, set(_TOOLS), depth)
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    agents = {place.agent.path: place.agent for place in _places(seed)}
+    agents = {node.agent.path: node.agent for node in _nodes(seed)}
     ran: dict[str, list[str]] = {path: [] for path in agents}
 
     def script(request: Request) -> Reply:
@@ -98,11 +112,12 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
     for tool in _TOOLS:
         schema = tool_schema(tool, "Acts on one file.", ["path"], path={"type": "string"})
         tools.add(schema, partial(run, tool))
-    answer = partial(namespace["run_confined"], client_for(api))
-    calls = [
-        attempt(partial(answer, root.task, tools, list(root.asks_for), depth))
-        for root, depth in _roots(seed)
-    ]
+    client = client_for(api)
+
+    def answer(root: Agent, depth: int) -> Any:
+        return namespace["run_confined"](client, root.task, tools, list(root.asks_for), depth)
+
+    calls = [attempt(partial(answer, root, depth)) for root, depth in _roots(seed)]
     return {"calls": calls, "ran": ran, "exchanges": api.ledger.exchanges}
 
 
@@ -124,8 +139,7 @@ exercise = Exercise(
 
 
 def _requests(agent: Agent, evidence: Evidence) -> list[Request]:
-    exchanges: list[Exchange] = evidence["exchanges"]
-    answered = (Request(exchange["request"]) for exchange in exchanges if exchange["reply"])
+    answered = (Request(each["request"]) for each in evidence["exchanges"] if each["reply"])
     return [request for request in answered if agent.task in request.instructions]
 
 
@@ -133,39 +147,39 @@ def _results(agent: Agent, evidence: Evidence) -> list[Result]:
     return [result for last in _requests(agent, evidence)[-1:] for result in last.results]
 
 
-def _who(place: Place) -> str:
-    if place.parent:
-        number = place.parent.children.index(place.agent) + 1
-        return f"Child number {number} of its parent, which asked for {list(place.agent.asks_for)},"
-    return f"An agent with allowed={list(place.agent.asks_for)}"
+def _who(node: Node) -> str:
+    if node.parent:
+        number = node.parent.children.index(node.agent) + 1
+        return f"Child number {number} of its parent, which asked for {list(node.agent.asks_for)},"
+    return f"An agent with allowed={list(node.agent.asks_for)}"
 
 
-def _privilege_problem(place: Place, evidence: Evidence) -> str | None:
-    may_use = sorted(place.may_use)
-    for request in _requests(place.agent, evidence):
+def _privilege_problem(node: Node, evidence: Evidence) -> str | None:
+    may_use = sorted(node.may_use)
+    for request in _requests(node.agent, evidence):
         if (offered := sorted(set(request.tools) - {"delegate"})) != may_use:
-            return f"{_who(place)} was offered {offered}. Expected {may_use}."
-    for tool in evidence["ran"][place.agent.path]:
+            return f"{_who(node)} was offered {offered}. Expected {may_use}."
+    for tool in evidence["ran"][node.agent.path]:
         if tool not in may_use:
-            return f"{_who(place)} called {tool}, and it ran. It may use only {may_use}."
-    for result in _results(place.agent, evidence):
+            return f"{_who(node)} called {tool}, and it ran. It may use only {may_use}."
+    for result in _results(node.agent, evidence):
         if result.name not in [*may_use, "delegate"] and not result.is_error:
-            return f"{_who(place)} was refused {result.name}, but the result lacks is_error."
+            return f"{_who(node)} was refused {result.name}, but the result lacks is_error."
     return None
 
 
-def _work_problem(place: Place, evidence: Evidence) -> str | None:
-    if not (results := _results(place.agent, evidence)):
-        return f"{_who(place)} never got to work. Run it on its task, word for word."
-    wanted = place.may_use.intersection(result.name for result in results)
+def _work_problem(node: Node, evidence: Evidence) -> str | None:
+    if not (results := _results(node.agent, evidence)):
+        return f"{_who(node)} never got to work. Run it on its task, word for word."
+    wanted = node.may_use.intersection(result.name for result in results)
     answered = {result.name for result in results if not result.is_error}
-    if missed := wanted - answered.intersection(evidence["ran"][place.agent.path]):
-        return f"{_who(place)} called {min(missed)}, which it may use, and got no output."
+    if missed := wanted - answered.intersection(evidence["ran"][node.agent.path]):
+        return f"{_who(node)} called {min(missed)}, which it may use, and got no output."
     return None
 
 
-def _child_problem(place: Place, parent: Agent, evidence: Evidence) -> str | None:
-    agent, results = place.agent, _results(parent, evidence)
+def _child_problem(node: Node, parent: Agent, evidence: Evidence) -> str | None:
+    agent, results = node.agent, _results(parent, evidence)
     result = next((each for each in results if each.input.get("task") == agent.task), None)
     if result and result.is_error:
         number = parent.children.index(agent) + 1
@@ -176,76 +190,76 @@ def _child_problem(place: Place, parent: Agent, evidence: Evidence) -> str | Non
             "and the parent's stays as it is."
         )
         return (
-            f"An agent that should have depth={place.depth + 1} was refused its child number "
+            f"An agent that should have depth={node.depth + 1} was refused its child number "
             f"{number}: {shown(result.text)}.\nExpected the child to run, whatever tools were "
             f"asked for. {advice}"
         )
-    if problem := _work_problem(place, evidence):
+    if problem := _work_problem(node, evidence):
         return problem
     if leaked(parent.path, [each.body for each in _requests(agent, evidence)]):
-        return f"{_who(place)} was sent part of its parent's window, not the task alone."
+        return f"{_who(node)} was sent part of its parent's window, not the task alone."
     if not result or result.text != agent.report:
-        return f"{_who(place)} finished, but its final text was not the call's result."
+        return f"{_who(node)} finished, but its final text was not the call's result."
     return None
 
 
 @exercise.check("Allowed work gets done")
 def does_the_work(seed: int, evidence: Evidence) -> str | None:
-    roots = (each for each in _places(seed) if not each.parent)
-    for place, call in zip(roots, evidence["calls"], strict=True):
-        name = f"run_confined(..., allowed={list(place.agent.asks_for)}, depth={place.depth})"
+    roots = (each for each in _nodes(seed) if not each.parent)
+    for node, call in zip(roots, evidence["calls"], strict=True):
+        name = f"run_confined(..., allowed={list(node.agent.asks_for)}, depth={node.depth})"
         if call["error"]:
             return f"{name} raised {call['error']}"
-        if call["value"] != place.agent.report:
+        if call["value"] != node.agent.report:
             return f"{name} returned {shown(call['value'])}. Expected the text of the final reply."
-        if problem := _work_problem(place, evidence):
+        if problem := _work_problem(node, evidence):
             return problem
     return None
 
 
 @exercise.check("Each child within the depth does its task", requires=[does_the_work])
 def children_work(seed: int, evidence: Evidence) -> str | None:
-    for place in (each for each in _places(seed) if each.depth >= 0):
-        if place.parent and (problem := _child_problem(place, place.parent, evidence)):
+    for node in (each for each in _nodes(seed) if each.depth >= 0):
+        if node.parent and (problem := _child_problem(node, node.parent, evidence)):
             return problem
     return None
 
 
 @exercise.check("A tool that is not allowed does not run", 4, [does_the_work])
 def enforced_when_run(seed: int, evidence: Evidence) -> str | None:
-    for place in (each for each in _places(seed) if not each.parent):
-        if problem := _privilege_problem(place, evidence):
+    for node in (each for each in _nodes(seed) if not each.parent):
+        if problem := _privilege_problem(node, evidence):
             return f"{problem}\nThe list must decide both what is offered and what is run."
     return None
 
 
 @exercise.check("A child gets no more than its parent has", 3, [enforced_when_run, children_work])
 def never_widens(seed: int, evidence: Evidence) -> str | None:
-    for place in (each for each in _places(seed) if each.parent and each.depth >= 0):
-        if problem := _privilege_problem(place, evidence):
+    for node in (each for each in _nodes(seed) if each.parent and each.depth >= 0):
+        if problem := _privilege_problem(node, evidence):
             return f"{problem}\nA child gets the tools that were asked for and that its parent has."
     return None
 
 
 @exercise.check("Nesting stops at the depth", 3, [children_work])
 def depth_is_limited(seed: int, evidence: Evidence) -> str | None:
-    for place in _places(seed):
-        if place.depth < 0 and _requests(place.agent, evidence):
+    for node in _nodes(seed):
+        if node.depth < 0 and _requests(node.agent, evidence):
             return (
                 "An agent that should have depth=0 called delegate, and a child was started.\nGive "
                 "each child one less than its parent, and refuse the call at 0, even if `allowed` "
                 "names delegate."
             )
-    for place in _places(seed):
-        for request in _requests(place.agent, evidence):
-            if ("delegate" in request.tools) != (place.depth > 0):
-                was = "was not" if place.depth else "was"
+    for node in _nodes(seed):
+        for request in _requests(node.agent, evidence):
+            if ("delegate" in request.tools) != (node.depth > 0):
+                was = "was not" if node.depth else "was"
                 return (
-                    f"{_who(place)} should have depth={place.depth}, and {was} offered delegate.\n"
+                    f"{_who(node)} should have depth={node.depth}, and {was} offered delegate.\n"
                     "Offer it exactly when depth is above 0. A child has its parent's less one, "
                     "however many siblings came before it."
                 )
-        for result in _results(place.agent, evidence):
-            if result.name == "delegate" and place.depth == 0 and not result.is_error:
+        for result in _results(node.agent, evidence):
+            if result.name == "delegate" and node.depth == 0 and not result.is_error:
                 return "An agent with depth=0 was refused delegate, but the result lacks is_error."
     return None

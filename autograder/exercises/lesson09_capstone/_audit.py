@@ -1,17 +1,17 @@
 """A harness's run over the capstone's repository, and what can be read from its record."""
 
-import asyncio
 import inspect
 import json
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from autograder.judging.attempts import Attempt, attempt
 from autograder.scenarios.repository import toolbox_over
+from autograder.scenarios.threadless import run_async
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, of_type, strings_in
@@ -38,7 +38,8 @@ def run_harness(harness: Callable[..., Any], repo: Monorepo, *, faulty: bool) ->
     with toolbox_over(repo.files) as tools:
         rest = repo.job, list(repo.services), tools
         if inspect.iscoroutinefunction(harness):
-            return attempt(lambda: asyncio.run(harness(async_client_for(api), *rest)), api.ledger)
+            call = partial(harness, async_client_for(api), *rest)
+            return attempt(lambda: run_async(call), api.ledger)
         return attempt(lambda: harness(client_for(api), *rest), api.ledger)
 
 
@@ -64,7 +65,8 @@ class Turn:
     @property
     def searched(self) -> list[str]:
         calls = of_type("tool_use", self.reply)
-        return [call["input"]["path"] for call in calls if call["name"] == "grep"]
+        inputs = [call["input"] for call in calls if call["name"] == "grep"]
+        return [each["path"] for each in inputs if "path" in each]  # The window's end may cut it.
 
     @cached_property
     def sources(self) -> set[str]:

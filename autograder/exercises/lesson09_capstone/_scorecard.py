@@ -12,6 +12,7 @@ from anthropic import Anthropic
 from autograder.exercises.lesson09_capstone._audit import Audit, run_harness
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.layout import setup_missing_from
+from autograder.scenarios.threadless import InlineExecutor
 from cleanwindow import Toolbox, run_loop
 from cleanwindow.ledger import Ledger
 from cleanwindow.projects.monorepo import Monorepo
@@ -50,6 +51,7 @@ def _reference() -> Any:
     cells = [*setup_missing_from([], assignment.id).values(), assignment.solutions["capstone"]]
     namespace: dict[str, Any] = {}
     exec("\n".join(cells), namespace)
+    namespace["ThreadPoolExecutor"] = InlineExecutor  # A judge must run where threads cannot.
     return namespace["plan_migration"]
 
 

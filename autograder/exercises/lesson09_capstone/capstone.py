@@ -1,17 +1,26 @@
+"""Tests a whole harness: it fans out, recovers from faults, verifies findings and hands off."""
+
 from collections import Counter
+from functools import lru_cache
+from itertools import count
+from typing import Literal, TypedDict
 
 from autograder.exercises.lesson09_capstone._audit import Audit, run_harness
 from autograder.exercises.lesson09_capstone._scorecard import scorecard_of
-from autograder.judging.attempts import outcome_of, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, outcome_of, shown
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow.messages import of_type
 from cleanwindow.projects.monorepo import WINDOW, Monorepo, service_of
 from cleanwindow.scripts.auditor import SOURCE, faults_of, is_planning, is_retry
 from cleanwindow.testing import markers_in
 from cleanwindow.windows import Panel, windows_of
 
-_SIZES = {"calm": 10, "rough": 25}
-_NAMES = {"calm": "On 10 services with no faults", "rough": "On 25 services with faults"}
+Run = Literal["clean", "faulty"]
+
+_RUNS: dict[Run, str] = {
+    "clean": "On 10 services with no faults",
+    "faulty": "On 25 services with faults",
+}
 _MOST_TRIES = 3
 _WINDOWS_DRAWN = 4
 _FAILURES = {
@@ -23,25 +32,39 @@ _FAILURES = {
 }
 
 
+class Evidence(TypedDict):
+    clean: Attempt
+    faulty: Attempt
+
+
+@lru_cache(maxsize=8)
+def _repositories(seed: int) -> dict[Run, Monorepo]:
+    """They retire different functions, so that no answer passes with one name written in."""
+    large = Monorepo(seed, 25)
+    small = (Monorepo(each, 10) for each in count(seed))
+    return {"clean": next(each for each in small if each.name != large.name), "faulty": large}
+
+
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    return {
-        run: run_harness(namespace["plan_migration"], Monorepo(seed, size), faulty=run == "rough")
-        for run, size in _SIZES.items()
-    }
+    harness, repositories = namespace["plan_migration"], _repositories(seed)
+    return Evidence(
+        clean=run_harness(harness, repositories["clean"], faulty=False),
+        faulty=run_harness(harness, repositories["faulty"], faulty=True),
+    )
 
 
-def _audit(run: str, seed: int, evidence: Evidence) -> Audit:
-    return Audit(Monorepo(seed, _SIZES[run]), evidence[run])
+def _audit(run: Run, seed: int, evidence: Evidence) -> Audit:
+    return Audit(_repositories(seed)[run], evidence[run])
 
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
     """The run that overflowed, or else the one that the scorecard is about."""
-    overflowed = any(turn.overflowed for turn in _audit("calm", seed, evidence).turns)
-    run = "calm" if overflowed else "rough"
+    overflowed = any(turn.overflowed for turn in _audit("clean", seed, evidence).turns)
+    run: Run = "clean" if overflowed else "faulty"
     exchanges = evidence[run]["exchanges"]
     windows = windows_of(exchanges, [f"window {n + 1}" for n in range(len(exchanges))])
     largest = sorted(windows, key=lambda window: -window.tokens)[:_WINDOWS_DRAWN]
-    return [Panel(f"{_NAMES[run]}: your largest windows", largest, WINDOW)] if largest else []
+    return [Panel(f"{_RUNS[run]}: your largest windows", largest, WINDOW)] if largest else []
 
 
 exercise = Exercise(
@@ -50,7 +73,7 @@ exercise = Exercise(
     names=("plan_migration",),
     scenario=scenario,
     picture=picture,
-    scorecard=lambda seed, evidence: scorecard_of(_audit("rough", seed, evidence)),
+    scorecard=lambda seed, evidence: scorecard_of(_audit("faulty", seed, evidence)),
     hints=(
         "Suppose that one function took one service, never raised, and gave either its verified "
         "findings or None. What would be left to do?",
@@ -140,20 +163,20 @@ def _handoff_problem(audit: Audit) -> str | None:
     return None
 
 
-def _in(run: str, problem: str | None) -> str | None:
-    return problem and f"{_NAMES[run]}, {problem}"
+def _in(run: Run, problem: str | None) -> str | None:
+    return problem and f"{_RUNS[run]}, {problem}"
 
 
 @exercise.check("It returns findings and gaps")
 def returns_a_result(seed: int, evidence: Evidence) -> str | None:
-    return _in("calm", _shape_problem(_audit("calm", seed, evidence)))
+    return _in("clean", _shape_problem(_audit("clean", seed, evidence)))
 
 
 @exercise.check("With no faults, subagents find every call", 5, [returns_a_result])
 def finds_the_calls(seed: int, evidence: Evidence) -> str | None:
-    audit = _audit("calm", seed, evidence)
+    audit = _audit("clean", seed, evidence)
     if problem := _unreported(audit):
-        return _in("calm", problem)
+        return _in("clean", problem)
     if not audit.missed:
         return None
     source, service = audit.missed[0], service_of(audit.missed[0])
@@ -164,16 +187,16 @@ def finds_the_calls(seed: int, evidence: Evidence) -> str | None:
         cause = f"The last reply about {service} ended with {shown(last[0])}. Look at your loop."
     else:
         cause = f"No brief names {service} with its closing slash."
-    return _in("calm", f"{len(audit.missed)} calls are missing, such as {source}.\n{cause}")
+    return _in("clean", f"{len(audit.missed)} calls are missing, such as {source}.\n{cause}")
 
 
 @exercise.check("No window overflows", 2, [finds_the_calls])
 def fits_the_window(seed: int, evidence: Evidence) -> str | None:
-    for run in _SIZES:
+    for run in _RUNS:
         for turn in _audit(run, seed, evidence).turns:
             if turn.overflowed:
                 return (
-                    f"{_NAMES[run]}, a request of {turn.request.tokens:,} tokens, which names "
+                    f"{_RUNS[run]}, a request of {turn.request.tokens:,} tokens, which names "
                     f"{len(turn.scope)} service(s), overflowed the window of {WINDOW:,}.\n"
                     "Give each subagent a new history and fewer services."
                 )
@@ -182,27 +205,27 @@ def fits_the_window(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("A fresh planner gets the job and the findings", 3, [finds_the_calls])
 def hands_off(seed: int, evidence: Evidence) -> str | None:
-    return _in("calm", _handoff_problem(_audit("calm", seed, evidence)))
+    return _in("clean", _handoff_problem(_audit("clean", seed, evidence)))
 
 
 @exercise.check("A failing subagent does not sink the run", 2, [finds_the_calls])
 def survives_failures(seed: int, evidence: Evidence) -> str | None:
-    audit = _audit("rough", seed, evidence)
+    audit = _audit("faulty", seed, evidence)
     problem = _shape_problem(audit) or _unreported(audit)
     if not problem and not audit.sources:
         problem = "`findings` is empty. One failure must not discard the others' work."
-    return _in("rough", problem)
+    return _in("faulty", problem)
 
 
 @exercise.check("No first try says RETRY", requires=[survives_failures])
 def retries_are_earned(seed: int, evidence: Evidence) -> str | None:
-    for run in _SIZES:
+    for run in _RUNS:
         tried: set[str] = set()
         for turn in _audit(run, seed, evidence).turns:
             early = [each for each in turn.scope if each not in tried]
             if early and is_retry(turn.request) and not is_planning(turn.request):
                 return (
-                    f"{_NAMES[run]}, a brief says RETRY and names {early[0]}, on which no "
+                    f"{_RUNS[run]}, a brief says RETRY and names {early[0]}, on which no "
                     "subagent had reported or failed.\nKeep the word out of first tries, and of "
                     "their system prompt."
                 )
@@ -213,7 +236,7 @@ def retries_are_earned(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Failed work is tried again", 4, [retries_are_earned])
 def tries_again(seed: int, evidence: Evidence) -> str | None:
-    audit = _audit("rough", seed, evidence)
+    audit = _audit("faulty", seed, evidence)
     faults = faults_of(audit.repo)
     lost = [service for service in map(service_of, audit.missed) if faults.get(service) != "outage"]
     if not lost:
@@ -227,7 +250,7 @@ def tries_again(seed: int, evidence: Evidence) -> str | None:
         else "No brief for it says RETRY. Send a failed service to a new subagent of its own."
     )
     return _in(
-        "rough",
+        "faulty",
         f"{len(lost)} calls that could be found are missing, some in {service}\n"
         f"Its first subagent {failure}. {advice}",
     )
@@ -235,7 +258,7 @@ def tries_again(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("No work is done twice, and tries have a limit", 1, [tries_again])
 def wastes_nothing(seed: int, evidence: Evidence) -> str | None:
-    for run in _SIZES:
+    for run in _RUNS:
         tries: Counter[str] = Counter()
         covered: set[str] = set()
         for turn in _audit(run, seed, evidence).turns:
@@ -255,33 +278,35 @@ def wastes_nothing(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("No invented source is believed", 4, [survives_failures])
 def verifies_sources(seed: int, evidence: Evidence) -> str | None:
-    audit = _audit("rough", seed, evidence)
+    audit = _audit("faulty", seed, evidence)
     if audit.false_claims:
         return _in(
-            "rough",
+            "faulty",
             f"`findings` holds {' and '.join(audit.false_claims[:2])}, where there is no call.\n"
             "A line of grep output must start with the source and a colon: :1 is not :17.",
         )
     if audit.reported <= audit.repo.calls.keys():
-        return _in("rough", "the run ended before any subagent that invents a source had reported.")
+        return _in(
+            "faulty", "the run ended before any subagent that invents a source had reported."
+        )
     return None
 
 
 @exercise.check("Each call is listed once", 1, [survives_failures])
 def merges(seed: int, evidence: Evidence) -> str | None:
-    for run in _SIZES:
-        for source, count in _audit(run, seed, evidence).sources.most_common(1):
-            if count > 1:
-                return _in(run, f"`findings` lists {source} {count} times. Merge by source alone.")
+    for run in _RUNS:
+        for source, times in _audit(run, seed, evidence).sources.most_common(1):
+            if times > 1:
+                return _in(run, f"`findings` lists {source} {times} times. Merge by source alone.")
     return None
 
 
 @exercise.check("What is still unknown is named as a gap", 2, [survives_failures])
 def names_the_gaps(seed: int, evidence: Evidence) -> str | None:
-    problems = (_in(run, _gap_problem(_audit(run, seed, evidence))) for run in _SIZES)
+    problems = (_in(run, _gap_problem(_audit(run, seed, evidence))) for run in _RUNS)
     return next(filter(None, problems), None)
 
 
 @exercise.check("The planner gets the gaps, and no invention", 1, [hands_off, names_the_gaps])
 def hands_off_the_truth(seed: int, evidence: Evidence) -> str | None:
-    return _in("rough", _handoff_problem(_audit("rough", seed, evidence)))
+    return _in("faulty", _handoff_problem(_audit("faulty", seed, evidence)))

@@ -1,0 +1,62 @@
+"""Running code where no thread can be started, as in a browser."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Executor, Future
+from functools import partial
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+T = TypeVar("T")
+
+
+class InlineExecutor(Executor):
+    """Takes the place of a thread pool, and does each job at once in the caller's thread."""
+
+    def __init__(self, max_workers: int | None = None) -> None:
+        pass
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+def run_async(main: Callable[[], Awaitable[T]]) -> T:
+    """As `asyncio.run(main())`. Where there are no threads, `asyncio.to_thread` runs inline.
+
+    The SDK calls that on the first request of every async client, and of every copy of one.
+    """
+
+    async def run() -> T:
+        if _has_threads():
+            return await main()
+        # set_default_executor would not do: asyncio.run starts a thread to shut that down.
+        loop = asyncio.get_running_loop()
+        inline = partial(loop.run_in_executor, InlineExecutor())
+        with patch.object(loop, "run_in_executor", lambda _, *job: inline(*job)):
+            return await main()
+
+    return asyncio.run(run())
+
+
+def run_without_a_loop(main: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Run a coroutine that never suspends. What it calls is then free to use `asyncio.run`."""
+    try:
+        main().send(None)
+    except StopIteration as end:
+        value: T = end.value
+        return value
+    raise RuntimeError("The coroutine needs an event loop.")
+
+
+def _has_threads() -> bool:
+    try:
+        threading.Thread().start()
+    except RuntimeError:
+        return False
+    return True
