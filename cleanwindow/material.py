@@ -10,3 +10,6 @@ SOLUTIONS = COURSE / "solutions"
 
 STATE_FOLDER = ".clean-window"
 """The folder, in a learner's copy of the course, that holds what the course keeps for itself."""
+
+START_PAGE = "START-HERE-{}.md"
+"""The instructions at the top of a handout, by assignment."""

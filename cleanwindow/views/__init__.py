@@ -1,1 +1,1 @@
-"""Pictures of windows. Modules that need ipywidgets or matplotlib are imported by name."""
+"""Pictures of windows. Modules that need ipywidgets are imported by name."""

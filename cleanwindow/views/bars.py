@@ -17,21 +17,29 @@ _TEXT_WIDTH = 48
 class Look:
     """A colour, with a pattern and a character that tell the kinds apart without it."""
 
-    background: str
+    style: str
     character: str
 
 
-def _striped(angle: int, colour: str) -> str:
-    return f"repeating-linear-gradient({angle}deg, #0000 0 4px, #0005 4px 6px) {colour}"
+def patterned(colour: str, tile: str, size: str) -> str:
+    """In the longer form of CSS, which an untrusted notebook keeps."""
+    return f"background-color: {colour}; background-image: {tile}; background-size: {size}"
+
+
+def _striped(colour: str, angle: int) -> str:
+    tile = f"linear-gradient({angle}deg, #0005 17%, #0000 0 50%, #0005 0 67%, #0000 0)"
+    return patterned(colour, tile, "8px 8px")
 
 
 LOOKS: dict[Kind, Look] = {
-    "system": Look(_striped(0, "#a5a5a5"), "="),
-    "task": Look("#1f78c8", "T"),
-    "reply": Look("radial-gradient(#0008 1px, #0000 1.5px) 0 0 / 4px 4px #8fd0f5", ":"),
-    "tool call": Look(_striped(135, "#cc79a7"), "c"),
-    "tool result": Look(_striped(45, "#f0a81c"), "#"),
-    "summary": Look("linear-gradient(#0000 42%, #fff8 42% 58%, #0000 58%) #009e73", "S"),
+    "system": Look(patterned("#a5a5a5", "linear-gradient(#0005 2px, #0000 0)", "6px 6px"), "="),
+    "task": Look("background-color: #1f78c8", "T"),
+    "reply": Look(patterned("#8fd0f5", "radial-gradient(#0008 1px, #0000 1.5px)", "4px 4px"), ":"),
+    "tool call": Look(_striped("#cc79a7", 135), "c"),
+    "tool result": Look(_striped("#f0a81c", 45), "#"),
+    "summary": Look(
+        patterned("#009e73", "linear-gradient(#0000 42%, #fff8 0 58%, #0000 0)", "auto"), "S"
+    ),
 }
 
 _PANELS = template("""
@@ -55,11 +63,11 @@ _PANELS = template("""
       style="position: absolute; height: 100%; left: {{ percent(left) }};
       width: {{ percent(block.tokens) }}; min-width: {{ 4 if block.kind == 'summary' else 1 }}px;
       {% if block.kind == 'summary' %}z-index: 1;{% endif %}
-      background: {{ looks[block.kind].background }}"></div>
+      {{ looks[block.kind].style }}"></div>
     {% endfor %}
     {% if panel.limit %}
     <div style="position: absolute; top: -2px; bottom: -2px; left: {{ percent(panel.limit) }};
-      border-left: 2px dashed {{ ink }}"></div>
+      border-left: 2px dashed"></div>
     {% endif %}
   </div>
   <div style="text-align: right; font-variant-numeric: tabular-nums">
@@ -77,7 +85,7 @@ _PANELS = template("""
 <div style="display: flex; flex-wrap: wrap; gap: 2px 14px; color: {{ faint }}">
   {% for kind in kinds %}
   <span><span style="display: inline-block; width: 18px; height: 12px; vertical-align: -1px;
-    background: {{ looks[kind].background }}"></span> {{ kind }}</span>
+    {{ looks[kind].style }}"></span> {{ kind }}</span>
   {% endfor %}
   {% if estimated %}<span>(token counts are estimates)</span>{% endif %}
 </div>

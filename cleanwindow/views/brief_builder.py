@@ -12,7 +12,8 @@ from cleanwindow.scripts.explorer import matches_in
 from cleanwindow.scripts.surveyor import surveyor
 from cleanwindow.tools import Toolset
 from cleanwindow.views.bars import bars_html
-from cleanwindow.views.interactive import View, switch
+from cleanwindow.views.controls import switch
+from cleanwindow.views.interactive import View
 from cleanwindow.views.markup import template
 from cleanwindow.windows import Panel, Window, windows_of
 

@@ -1,16 +1,132 @@
-"""Matplotlib figures that follow the notebook's theme."""
+"""A line chart that follows the notebook's theme.
 
-import io
+An untrusted notebook drops inline SVG but keeps images, and an image cannot see the theme. So the
+lines are an image, and every word is HTML laid over it.
+"""
 
-import matplotlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
 from markupsafe import Markup
-from matplotlib.figure import Figure
+
+from cleanwindow.views.markup import template
+
+_WIDTH, _HEIGHT = 460, 190
+_EDGE = 10
+"""Room in the image for a mark at the end of an axis."""
+
+_CHART = template("""
+<div role="img" aria-label="{{ description }}" style="width: {{ width + 56 }}px">
+<div>{{ y.title }}</div>
+<div style="position: relative; margin-left: 48px; height: {{ height + 16 }}px">
+  <img alt="" src="data:image/svg+xml,{{ drawing }}" width="{{ width }}" height="{{ height }}">
+  {% set label = "position: absolute; white-space: nowrap" %}
+  {% for value, text in y.ticks.items() %}
+  <div style="{{ label }}; right: 100%; top: {{ down(value) - 9 }}px">{{ text }}</div>
+  {% endfor %}
+  {% for value, text in x.ticks.items() %}
+  <div style="{{ label }}; left: {{ across(value) - 20 }}px; bottom: 0; width: 40px;
+    text-align: center">{{ text }}</div>
+  {% endfor %}
+  {% if ring %}
+  {% set at = across(ring.x) %}
+  <b style="{{ label }}; top: 0;
+    {{ 'left: %dpx' % (at + 6) if at < width / 2 else 'right: %dpx' % (width + 14 - at) }}">
+    {{ ring.label }}</b>
+  {% endif %}
+</div>
+<div style="margin-left: 48px; text-align: center">{{ x.title }}</div>
+<div style="display: flex; flex-wrap: wrap; gap: 0 16px; margin: 4px 0 4px 48px">
+  {% for each in lines %}
+  <span><span style="display: inline-block; width: 28px; vertical-align: middle;
+    border-top: 3px {{ each.style }} {{ each.colour }}"></span> {{ each.name }}</span>
+  {% endfor %}
+</div>
+</div>
+""")
+_DASHES = {"solid": "none", "dashed": "8 6", "dotted": "2 4"}
 
 
-def svg_of(figure: Figure) -> Markup:
-    """The figure as inline SVG. Whatever is black in it takes the theme's text colour."""
-    drawing = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}):
-        figure.savefig(drawing, format="svg", transparent=True)
-    svg = drawing.getvalue().partition("<svg")[2].replace("#000000", "currentColor")
-    return Markup(f'<svg fill="currentColor" style="max-width: 100%; height: auto"{svg}')
+@dataclass(frozen=True)
+class Line:
+    """`values` are at x = 0, 1, 2 and so on. `dots` are the x that get a dot."""
+
+    name: str
+    values: Sequence[float]
+    colour: str
+    style: str = "solid"
+    dots: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Axis:
+    """It runs from 0 to `end`. `ticks` are labels by value."""
+
+    title: str
+    end: float
+    ticks: dict[float, str]
+
+
+@dataclass(frozen=True)
+class Ring:
+    """A point to look at."""
+
+    x: float
+    y: float
+    label: str
+
+
+def axis_to(end: float, title: str) -> Axis:
+    """An axis with ticks at round numbers."""
+    power = 10.0 ** math.floor(math.log10(end / 5))
+    step = next(power * each for each in (1, 2, 5, 10) if end / (power * each) < 6)
+    values = (step * count for count in range(int(end / step) + 1))
+    return Axis(title, end, {value: f"{value:,g}" for value in values})
+
+
+def line_chart(
+    lines: Sequence[Line], x: Axis, y: Axis, description: str, ring: Ring | None = None
+) -> Markup:
+    """Later lines are drawn over earlier ones, so put a solid line first."""
+
+    def across(value: float) -> float:
+        return round(_EDGE + value / x.end * (_WIDTH - 2 * _EDGE), 1)
+
+    def down(value: float) -> float:
+        return round(_HEIGHT - _EDGE - value / y.end * (_HEIGHT - 2 * _EDGE), 1)
+
+    grid = "".join(f"M{across(0)} {down(value)}H{across(x.end)}" for value in y.ticks)
+    grid += "".join(f"M{across(value)} {down(0)}v5" for value in x.ticks)
+    shapes = [f"<path d='{grid}' stroke='#8886' stroke-width='1'/>"]
+    for line in lines:
+        points = [(across(at), down(value)) for at, value in enumerate(line.values)]
+        shapes.append(
+            f"<polyline points='{' '.join(f'{left},{top}' for left, top in points)}' "
+            f"stroke='{line.colour}' stroke-dasharray='{_DASHES[line.style]}'/>"
+        )
+        for left, top in (points[at] for at in line.dots):
+            shapes.append(f"<circle cx='{left}' cy='{top}' r='3.5' fill='{line.colour}'/>")
+    if ring:
+        left, top = across(ring.x), down(ring.y)
+        shapes.append(f"<path d='M{left} 0V{down(0)}' stroke='gray' stroke-width='1'/>")
+        shapes.append(f"<circle cx='{left}' cy='{top}' r='8' stroke='gray'/>")
+    drawing = (
+        f"<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {_WIDTH} {_HEIGHT}' fill='none' "
+        f"stroke-width='2.5'>{''.join(shapes)}</svg>"
+    )
+    return Markup(
+        _CHART.render(
+            lines=lines,
+            x=x,
+            y=y,
+            ring=ring,
+            description=description,
+            drawing=quote(drawing, safe=" /=:,"),
+            across=across,
+            down=down,
+            width=_WIDTH,
+            height=_HEIGHT,
+        )
+    )

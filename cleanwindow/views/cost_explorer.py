@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-import ipywidgets
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
 from cleanwindow.forecast import Bill, Job, Step, forecast
 from cleanwindow.models import CHEAP_MODEL, MODEL, PRICES_AS_OF, STRONG_MODEL
-from cleanwindow.views.charts import svg_of
-from cleanwindow.views.interactive import LABELLED, View, slider
+from cleanwindow.views.charts import Line, Ring, axis_to, line_chart
+from cleanwindow.views.controls import Slider, choice, switch
+from cleanwindow.views.interactive import View
 from cleanwindow.views.markup import template
 
 MOST_TURNS = 60
@@ -20,17 +19,18 @@ _CALL, _REPLY = 50, 200
 _PICTURE = template("""
 <div style="margin: 8px 0"><b>{{ verdict }}</b></div>
 <div style="display: flex; flex-wrap: wrap; gap: 8px 24px; align-items: center">
-  <div role="img" aria-label="Dollars against later turns. {{ verdict }}">{{ chart }}</div>
-  <table style="text-align: right; font-variant-numeric: tabular-nums; border-spacing: 10px 2px">
-    <tr><th></th><th>input tokens</th><th>dollars</th></tr>
+  {{ chart }}
+  <div style="display: grid; grid-template-columns: auto auto auto; gap: 2px 14px;
+    text-align: right">
+    <b>at later turn {{ now }}</b><b>input tokens</b><b>dollars</b>
     {% for name, bill in bills.items() %}
-    <tr><th>{{ name }}</th><td>{{ bill.input_tokens | commas }}</td>
-      <td>{{ "%.4f" % bill.dollars }}</td></tr>
+    <b>{{ name }}</b><span>{{ bill.input_tokens | commas }}</span>
+    <span>{{ "%.4f" % bill.dollars }}</span>
     {% endfor %}
-    <tr><th>ratio</th>
-      <td>{{ "%.2f" % (bills.isolated.input_tokens / bills.inline.input_tokens) }}×</td>
-      <td>{{ "%.2f" % (bills.isolated.dollars / bills.inline.dollars) }}×</td></tr>
-  </table>
+    <b>ratio</b>
+    <span>{{ "%.2f" % (bills.isolated.input_tokens / bills.inline.input_tokens) }}×</span>
+    <span>{{ "%.2f" % (bills.isolated.dollars / bills.inline.dollars) }}×</span>
+  </div>
 </div>
 <div style="color: {{ faint }}">
   Sizes are in tokens. Held fixed: the subagent's prompt {{ job.subagent_prompt | commas }},
@@ -41,8 +41,6 @@ _PICTURE = template("""
 
 
 def cost_explorer() -> View:
-    chart = _Chart()
-
     def draw(
         window: int,
         later_turns: int,
@@ -64,8 +62,9 @@ def cost_explorer() -> View:
         drawn = max(10, later_turns, crossing) + 6
         return _PICTURE.render(
             verdict=verdict,
-            chart=chart.svg(inline[:drawn], isolated[:drawn], later_turns),
+            chart=_chart(inline[:drawn], isolated[:drawn], later_turns, crossing, verdict),
             bills={"inline": inline[later_turns], "isolated": isolated[later_turns]},
+            now=later_turns,
             job=job,
             as_of=PRICES_AS_OF,
         )
@@ -74,17 +73,15 @@ def cost_explorer() -> View:
     return View(
         draw,
         "The cost explorer: sliders and a chart over cleanwindow.forecast. Open it in JupyterLab.",
-        window=slider("Main window", 4_000, 1_000, 200_000, 1_000),
-        later_turns=slider("Later turns", 10, 0, MOST_TURNS),
-        steps=slider("Search steps", 2, 1, 50),
-        result=slider("Result of a step", 2_000, 100, 10_000, 100),
-        brief=slider("Brief", 500, 100, 5_000, 100),
-        summary=slider("Summary", 1_000, 100, 5_000, 100),
-        model=ipywidgets.Dropdown(options=models, value=MODEL, description="Main", **LABELLED),
-        subagent_model=ipywidgets.Dropdown(
-            options=models, value=MODEL, description="Subagent", **LABELLED
-        ),
-        caching=ipywidgets.Checkbox(description="Prompt caching", layout={"width": "auto"}),
+        window=Slider("Main window", 4_000, 1_000, 200_000, 1_000),
+        later_turns=Slider("Later turns", 10, 0, MOST_TURNS),
+        steps=Slider("Search steps", 2, 1, 50),
+        result=Slider("Result of a step", 2_000, 100, 10_000, 100),
+        brief=Slider("Brief", 500, 100, 5_000, 100),
+        summary=Slider("Summary", 1_000, 100, 5_000, 100),
+        model=choice("Main", models, MODEL),
+        subagent_model=choice("Subagent", models, MODEL),
+        caching=switch("Prompt caching", on=False),
     )
 
 
@@ -100,26 +97,19 @@ def _verdict(inline: Sequence[Bill], isolated: Sequence[Bill]) -> tuple[str, int
     return f"Isolating is {outcome} from later turn {crossing}.", crossing
 
 
-class _Chart:
-    """One figure, kept between redraws: building it costs more than drawing it."""
-
-    def __init__(self) -> None:
-        self._figure = Figure(figsize=(5.8, 2.7))
-        self._axes = axes = self._figure.add_axes((0.12, 0.17, 0.85, 0.79))
-        (self._inline,) = axes.plot([], "--", color="#d98c00", linewidth=2, label="inline")
-        (self._isolated,) = axes.plot([], color="#009e73", linewidth=2, label="isolated")
-        self._now = axes.axvline(0, color="black", linewidth=1, linestyle=":")
-        axes.set_xlabel("later turns")
-        axes.set_ylabel("the whole bill, in dollars")
-        axes.locator_params(nbins=4, steps=[1, 2, 5, 10])
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(loc="upper left", frameon=False)
-
-    def svg(self, inline: Sequence[Bill], isolated: Sequence[Bill], now: int) -> Markup:
-        for line, bills in ((self._inline, inline), (self._isolated, isolated)):
-            line.set_data(range(len(bills)), [bill.dollars for bill in bills])
-            line.set(marker="o", markevery=[now])
-        self._now.set_xdata([now, now])
-        self._axes.set_xlim(0, len(inline) - 1)
-        self._axes.set_ylim(0, 1.05 * max(inline[-1].dollars, isolated[-1].dollars))
-        return svg_of(self._figure)
+def _chart(
+    inline: Sequence[Bill], isolated: Sequence[Bill], now: int, crossing: int, verdict: str
+) -> Markup:
+    here, there = ([bill.dollars for bill in bills] for bills in (inline, isolated))
+    # The lines may lie too close together for the eye to find where they cross.
+    ring = Ring(crossing, there[crossing], f"crossed by turn {crossing}") if crossing else None
+    return line_chart(
+        [
+            Line("isolated", there, "#009e73", dots=[now]),
+            Line("inline", here, "#d98c00", "dashed", dots=[now]),
+        ],
+        axis_to(len(here) - 1, "Later turns"),
+        axis_to(1.15 * max(here[-1], there[-1]), "The whole bill, in dollars"),
+        f"Dollars against later turns. {verdict}",
+        ring,
+    )

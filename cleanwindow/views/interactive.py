@@ -1,11 +1,35 @@
-"""The frame of every interactive view: controls above, and a picture that follows them."""
+"""The frame of every interactive view: controls above, and a picture that follows them.
+
+A widget dies with its kernel, so a view is shown as two outputs: the widget, and then its picture
+as plain HTML, which the notebook saves. Only one of the two is ever visible.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import ipywidgets
+from IPython.display import DisplayHandle, display
+from markupsafe import Markup
 
-LABELLED = {"style": {"description_width": "initial"}}
+from cleanwindow.views.markup import template
+from cleanwindow.views.static import StaticView
+
+# An untrusted notebook drops this style. It draws no widgets either, so the saved picture shows.
+_SAVED = template("""
+{% set output = ".jp-OutputArea-child" %}
+{% set live = ".clean-window-live:not(.jupyter-widgets-disconnected)" %}
+<style>
+{{ output }}:has(+ {{ output }} .clean-window-saved):not(:has({{ live }})),
+{{ output }}:has({{ live }}) + {{ output }}:has(.clean-window-saved) { display: none }
+</style>
+<div class="clean-window-saved">
+  {% if settings %}
+  <div style="color: {{ faint }}">
+    {{ settings | join(" · ") }}. <i>Run this cell to use the controls.</i></div>
+  {% endif %}
+  {{ picture }}
+</div>
+""")
 
 
 class View(ipywidgets.VBox):  # type: ignore[misc]
@@ -16,37 +40,35 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
         self.picture = ipywidgets.HTML()
         self._draw = draw
         self._text = text
+        self._saved_outputs: list[DisplayHandle] = []
         for control in controls.values():
             control.observe(self._redraw, "value")
         self._redraw()
         layout = {"flex_flow": "row wrap", "max_width": "900px"}
         super().__init__([ipywidgets.HBox(list(controls.values()), layout=layout), self.picture])
+        self.add_class("clean-window-live")
 
     def _redraw(self, _change: object = None) -> None:
         values = {name: control.value for name, control in self.controls.items()}
         self.picture.value = self._draw(**values)
+        for output in self._saved_outputs:
+            output.update(self._saved())  # type: ignore[no-untyped-call]
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return super()._repr_mimebundle_(**options) | {"text/plain": self._text}
+    def _saved(self) -> StaticView:
+        shown = [each for each in self.controls.values() if each.layout.display != "none"]
+        settings = [f"{each.description}: {_in_words(each.value)}" for each in shown]
+        html = _SAVED.render(settings=settings, picture=Markup(self.picture.value))
+        return StaticView(html, self._text)
+
+    def _ipython_display_(self) -> None:
+        display(self._repr_mimebundle_() | {"text/plain": ""}, raw=True)  # type: ignore[no-untyped-call]
+        self._saved_outputs.append(display(self._saved(), display_id=True))  # type: ignore[no-untyped-call]
 
     def __repr__(self) -> str:
         return self._text
 
 
-def slider(label: str, value: int, least: int, most: int, step: int = 1) -> Any:
-    """It is hidden if it has nowhere to move."""
-    return ipywidgets.IntSlider(
-        value,
-        least,
-        most,
-        step,
-        description=label,
-        readout_format=",d",
-        layout={"width": "420px", "display": "none" if least == most else None},
-        **LABELLED,
-    )
-
-
-def switch(label: str) -> Any:
-    layout = {"width": "auto", "margin": "0 16px 0 0"}
-    return ipywidgets.Checkbox(True, description=label, indent=False, layout=layout)
+def _in_words(value: bool | int | str) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:,}" if isinstance(value, int) else value

@@ -1,22 +1,29 @@
 """What the HTML of every view has in common: escaping, and colours that follow the theme."""
 
+import re
+
 from jinja2 import Environment, StrictUndefined, Template
 
-# JupyterLab's variables, with fallbacks for a page of its own.
+# An untrusted notebook drops any style that uses a variable. Text then takes the page's own colour,
+# which is fine for `ink` and `faint`. The rest must not be lost, so each suits light and dark.
 THEME = {
     "ink": "var(--jp-content-font-color1, CanvasText)",
     "faint": "var(--jp-content-font-color2, GrayText)",
-    "line": "var(--jp-border-color1, #999)",
-    "track": "rgba(128, 128, 128, 0.13)",
-    "good": "var(--jp-success-color1, #2e7d32)",
-    "bad": "var(--jp-error-color1, #c62828)",
-    "font": "13px/1.45 var(--jp-content-font-family, system-ui, sans-serif)",
+    "line": "#8888",
+    "track": "#8882",
+    "good": "#26883c",
+    "bad": "#dc3535",
 }
 
-# Marks a view's outermost element. JupyterLab would typeset the text between two dollar signs.
-ROOT = 'class="clean-window mathjax_ignore tex2jax_ignore" style="{}"'.format(
-    f"font: {THEME['font']}; color: {THEME['ink']}; max-width: 900px; overflow-wrap: anywhere"
+_STYLE = (
+    "font-size: 13px; line-height: 1.45; "
+    "font-family: var(--jp-content-font-family, system-ui, sans-serif); "
+    f"color: {THEME['ink']}; max-width: 900px; contain: inline-size; "
+    "overflow-wrap: break-word; overflow-wrap: anywhere"
 )
+
+# Marks a view's outermost element. JupyterLab would typeset the text between two dollar signs.
+ROOT = f'class="clean-window mathjax_ignore tex2jax_ignore" style="{_STYLE}"'
 
 _environment = Environment(
     autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -30,4 +37,5 @@ def template(source: str) -> Template:
 
     It can use the names in THEME and the filter `commas`.
     """
-    return _environment.from_string(f"<div {ROOT}>{source}</div>")
+    unindented = re.sub(r"\n +", "\n", source)  # Notebooks save every byte.
+    return _environment.from_string(f"<div {ROOT}>{unindented}</div>")

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping
 
 from cleanwindow.reports import Report
-from cleanwindow.views.interactive import View, switch
+from cleanwindow.views.controls import switch
+from cleanwindow.views.interactive import View
 from cleanwindow.views.markup import template
 
 _Rows = list[tuple[str, str, dict[str, bool]]]

@@ -9,7 +9,8 @@ from cleanwindow.client import ledger_of
 from cleanwindow.messages import strings_in
 from cleanwindow.request import Request
 from cleanwindow.views.bars import bars_html, bars_text, scale_of
-from cleanwindow.views.interactive import View, slider
+from cleanwindow.views.controls import Slider
+from cleanwindow.views.interactive import View
 from cleanwindow.views.markup import template
 from cleanwindow.windows import Panel, Window, windows_of
 
@@ -76,7 +77,7 @@ def show_relay(
 
     rows = (f"  {fact}: {', '.join(fate or '-' for fate in table[fact])}" for fact in facts)
     text = "\n".join([bars_text(whole), *rows])
-    return View(draw, text, reached=slider("Window", len(legs), 1, len(legs)))
+    return View(draw, text, reached=Slider("Window", len(legs), 1, len(legs)))
 
 
 def _legs(client: Anthropic | AsyncAnthropic) -> list[_Leg]:

@@ -8,16 +8,17 @@ from anthropic import Anthropic, AsyncAnthropic
 
 from cleanwindow.client import ledger_of
 from cleanwindow.ledger import Exchange, Ledger
-from cleanwindow.views.bars import LOOKS
-from cleanwindow.views.interactive import View, slider
+from cleanwindow.views.bars import LOOKS, patterned
+from cleanwindow.views.controls import Slider
+from cleanwindow.views.interactive import View
 from cleanwindow.views.markup import template
 
 _MOST_STEPS_TO_SCALE = 60
 
 _STEPS = {
-    "a request that calls tools": (LOOKS["tool call"].background, "c"),
-    "the report": (LOOKS["summary"].background, "S"),
-    "an error": ("repeating-linear-gradient(90deg, #0000 0 3px, #fff8 3px 5px) #c62828", "x"),
+    "a request that calls tools": (LOOKS["tool call"].style, "c"),
+    "the report": (LOOKS["summary"].style, "S"),
+    "an error": (patterned("#c62828", "linear-gradient(90deg, #0000 3px, #fff8 0)", "5px"), "x"),
 }
 
 _TIMELINE = template("""
@@ -29,14 +30,14 @@ _TIMELINE = template("""
   <div role="img" aria-label="{{ lane.name }}: steps {{ lane.start + 1 }} to {{ lane.end }}"
     style="position: relative; height: 22px; background: {{ track }}">
     <div style="position: absolute; top: 50%; width: {{ percent(lane.start) }};
-      border-top: 2px dotted {{ faint }}"></div>
+      border-top: 2px dotted gray"></div>
     {% for step in lane.steps %}
     <div title="{{ step }}" style="position: absolute; height: 100%; min-width: 1px;
       left: {{ percent(lane.start + loop.index0) }}; width: calc({{ percent(1) }} - 1px);
-      background: {{ looks[step][0] }}"></div>
+      {{ looks[step][0] }}"></div>
     {% endfor %}
     <div style="position: absolute; top: -2px; bottom: -2px; left: calc({{ percent(end) }} - 2px);
-      border-left: 2px dashed {{ ink }}"></div>
+      border-left: 2px dashed"></div>
   </div>
   <div style="text-align: right; font-variant-numeric: tabular-nums">
     {{ lane.tokens | commas }} tokens</div>
@@ -45,7 +46,7 @@ _TIMELINE = template("""
 <div style="display: flex; flex-wrap: wrap; gap: 2px 14px; margin-top: 8px; color: {{ faint }}">
   {% for step, look in looks.items() if step in present %}
   <span><span style="display: inline-block; width: 18px; height: 12px; vertical-align: -1px;
-    background: {{ look[0] }}"></span> {{ step }}</span>
+    {{ look[0] }}"></span> {{ step }}</span>
   {% endfor %}
   <span>dotted: waiting for a place</span><span>dashed: the main agent can go on</span>
 </div>
@@ -92,7 +93,7 @@ def show_timeline(children: Mapping[str, Anthropic | AsyncAnthropic], at_once: i
             percent=lambda steps: f"{steps / width:.3%}",
         )
 
-    control = slider("At once", at_once, 1, max(len(ledgers), 1))
+    control = Slider("At once", at_once, 1, max(len(ledgers), 1))
     return View(draw, _text(schedule(ledgers, control.value), control.value), at_once=control)
 
 

@@ -7,7 +7,8 @@ from anthropic import Anthropic, AsyncAnthropic
 
 from cleanwindow.client import ledger_of
 from cleanwindow.views.bars import bars_html, bars_text, scale_of
-from cleanwindow.views.interactive import View, slider
+from cleanwindow.views.controls import Slider
+from cleanwindow.views.interactive import View
 from cleanwindow.views.markup import template
 from cleanwindow.windows import Panel, Window, windows_of
 
@@ -66,7 +67,7 @@ def show_windows(
         news = _ARRIVALS.render(turn=turn, arrivals=arrivals, most=_MOST_ARRIVALS, lines=lines)
         return str(bars) + news
 
-    return View(draw, bars_text(panels), turn=slider("Turn", last_turn, 1, last_turn))
+    return View(draw, bars_text(panels), turn=Slider("Turn", last_turn, 1, last_turn))
 
 
 def _windows(run: Run, names: Sequence[str]) -> Sequence[Window]:

@@ -85,10 +85,9 @@ def test_the_explorer_finds_the_break_even(settings, verdict):
     assert verdict in view.picture.value
 
 
-def test_the_chart_follows_the_sliders_and_the_theme():
+def test_the_chart_follows_the_sliders():
     view = cost_explorer()
     before = view.picture.value
     for name in ("window", "later_turns", "steps", "result"):
         view.controls[name].value = view.controls[name].max
     assert view.picture.value != before
-    assert "currentColor" in before and "#000000" not in before and "#ffffff" not in before
