@@ -25,7 +25,9 @@ _SAVED = template("""
 <div class="clean-window-saved">
   {% if settings %}
   <div style="color: {{ faint }}">
-    {{ settings | join(" · ") }}. <i>Run this cell to use the controls.</i></div>
+    {{ settings | join(" · ") }}.
+    <i>Run this cell to use the controls. After a restart, run the cells above it first.</i>
+  </div>
   {% endif %}
   {{ picture }}
 </div>
@@ -50,7 +52,8 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
 
     def _redraw(self, _change: object = None) -> None:
         values = {name: control.value for name, control in self.controls.items()}
-        self.picture.value = self._draw(**values)
+        # A widget would grow to fit a long line, and push the rest of the picture out of sight.
+        self.picture.value = f'<div style="contain: inline-size">{self._draw(**values)}</div>'
         for output in self._saved_outputs:
             output.update(self._saved())  # type: ignore[no-untyped-call]
 

@@ -11,14 +11,14 @@ THEME = {
     "faint": "var(--jp-content-font-color2, GrayText)",
     "line": "#8888",
     "track": "#8882",
-    "good": "#26883c",
+    "good": "#2d9145",
     "bad": "#dc3535",
 }
 
 _STYLE = (
     "font-size: 13px; line-height: 1.45; "
     "font-family: var(--jp-content-font-family, system-ui, sans-serif); "
-    f"color: {THEME['ink']}; max-width: 900px; contain: inline-size; "
+    f"color: {THEME['ink']}; max-width: 900px; "
     "overflow-wrap: break-word; overflow-wrap: anywhere"
 )
 

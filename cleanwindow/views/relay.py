@@ -29,7 +29,8 @@ _SURVIVORS = template("""
   <tr style="border-top: 1px solid {{ line }}">
     <th style="text-align: left; font-weight: normal; padding: 2px 12px 2px 0">{{ fact }}</th>
     {% for fate in fates[:legs | length][-most:] %}
-    <td style="padding: 2px 12px; color: {{ {'✓': good, '✗': bad}.get(fate[:1], ink) }}">
+    <td style="text-align: left; padding: 2px 12px;
+      color: {{ {'✓': good, '✗': bad}.get(fate[:1], ink) }}">
       {{ fate }}</td>
     {% endfor %}
   </tr>
