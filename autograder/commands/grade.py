@@ -4,16 +4,12 @@ import argparse
 import glob
 import sys
 from collections.abc import Iterator
-from contextlib import chdir
-
-from nbgrader.apps import NbGrader
-from traitlets.config import Config
 
 from autograder.classroom.course import Course
 from autograder.classroom.feedback.class_report import Result, class_report
 from autograder.classroom.gradebook.grader import ClassGrader, submission_folders
+from autograder.classroom.gradebook.settings import nbgrader_config
 from autograder.errors import UserError
-from autograder.judging.attempts import describe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,21 +42,7 @@ def run(options: argparse.Namespace) -> int:
         print("Students' code ran unconfined.")
     print("Wrote gradebook.db, grades.csv and feedback/.\n")
     print(class_report(results))
-    return 0 if all(result.record.standing.current for result in results) else 1
-
-
-def nbgrader_config(course: Course) -> Config:
-    """What nbgrader's own commands would read here, late penalties included."""
-    app = NbGrader(raise_config_file_errors=True)
-    with chdir(course.root):
-        app.init_syspath()
-        try:
-            app.load_config_file()
-        except Exception as error:
-            cause = ". ".join(describe(error).splitlines())
-            raise UserError(f"nbgrader's settings have an error. {cause}") from error
-    config: Config = app.config
-    return config
+    return 0 if all(result.status.has_scores for result in results) else 1
 
 
 def _with_progress(results: Iterator[Result], total: int) -> Iterator[Result]:

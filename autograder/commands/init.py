@@ -5,12 +5,11 @@ from pathlib import Path
 
 from autograder.classroom.course import Course
 from autograder.classroom.gradebook.handouts import add_assignments
-from autograder.classroom.gradebook.settings import CONFIG_TEXT, GUARD_TEXT
+from autograder.classroom.gradebook.settings import write_settings
 from autograder.classroom.lms.enrolment import enrol
 from autograder.classroom.lms.roster import Roster, read_roster
 from autograder.classroom.lms.students import Student, Students, save_students
 from autograder.judging.render import printable
-from cleanwindow.files import write_whole
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,9 +40,7 @@ def _set_up(course: Course, roster: Roster | None) -> list[str]:
 
     backup = course.back_up_gradebook() if course.gradebook_file.exists() else None
     course.create()
-    for path, text in ((course.config_file, CONFIG_TEXT), (course.guard_file, GUARD_TEXT)):
-        if not path.exists():
-            write_whole(path, text.encode())
+    warnings = write_settings(course)
     new_handouts = add_assignments(course)
     save_students(course, students)
 
@@ -53,22 +50,7 @@ def _set_up(course: Course, roster: Roster | None) -> list[str]:
     kept = len(course.assignment_ids) - len(new_handouts)
     lines.append(f"Assignments: {len(new_handouts)} new in handouts/, {kept} kept as they were")
     lines += _about_students(students, enrolled)
-    if _lacks_our_settings(course.config_file):
-        lines.append(
-            "Your nbgrader_config.py was kept, but lacks settings that `autograder init` writes "
-            "in a new folder. nbgrader's own commands need them for releases, feedback and export."
-        )
-    if b"AutogradeExporter" not in course.guard_file.read_bytes():
-        lines.append(
-            "Your nbgrader_config.json was kept, so `nbgrader autograde` runs students' code "
-            "unconfined. Move its settings to nbgrader_config.py, delete it, and run this again."
-        )
-    return lines
-
-
-def _lacks_our_settings(config_file: Path) -> bool:
-    ours = {line for line in CONFIG_TEXT.encode().splitlines() if line.startswith(b"c.")}
-    return not ours.issubset(config_file.read_bytes().splitlines())
+    return lines + warnings
 
 
 def _about_students(listed: list[Student], before: Students) -> list[str]:

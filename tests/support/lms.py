@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from autograder.classroom.gradebook.status import Record, store
+from autograder.classroom.gradebook.records import Record, store
 from autograder.classroom.gradebook.submitted import fingerprint_of
 from support.course_folder import ASSIGNMENT, autograder, collect
 
@@ -16,14 +16,14 @@ def record_grades(course, student, written=None, extra=None, penalty=None, statu
         submission = gradebook.add_submission(ASSIGNMENT, student)
         (notebook,) = submission.notebooks
         notebook.late_submission_penalty = penalty
-        for grade in notebook.grades:
+        for grade in notebook.grades if status != "unreadable" else []:
             if grade.cell_type == "code":
                 grade.auto_score, grade.needs_manual_grade = grade.max_score, False
             elif written is not None:
                 grade.manual_score, grade.extra_credit = written, extra
                 grade.needs_manual_grade = False
         folder = course.submitted / student / ASSIGNMENT
-        store(gradebook, submission, Record(fingerprint_of(folder), status))
+        store(gradebook, submission.id, Record(fingerprint_of(folder), status))
         gradebook.db.commit()
         return submission.max_code_score, submission.max_score
 

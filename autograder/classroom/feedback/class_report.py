@@ -1,11 +1,11 @@
 """What `autograder grade` ends with: who needs a person, and which checks the class failed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from autograder.classroom.gradebook.status import Record
+from autograder.classroom.gradebook.status import WorkStatus
 from autograder.judging.render import printable
 
 _CHECKS_SHOWN = 10
@@ -15,10 +15,12 @@ _CHECKS_SHOWN = 10
 class Result:
     assignment: str
     student: str
-    record: Record
+    status: WorkStatus
+    failures: Mapping[str, list[str]]
     ran: bool
     """False if the submission had not changed since it was last graded."""
-    problems: list[str]
+    remarks: list[str]
+    """What this run noticed, besides the problems in `status`."""
     awaits_marking: bool
     cautions: list[str]
     """About the assignment, so the same for each student."""
@@ -34,27 +36,35 @@ def class_report(results: Sequence[Result]) -> str:
 
 
 def _lines(results: Sequence[Result]) -> Iterator[str]:
-    scored = [result for result in results if result.record.standing.current]
+    scored = [result for result in results if result.status.has_scores]
+    held = sum(result.status.status == "held" for result in results)
     counts = {
         "graded": sum(result.ran for result in scored),
         "unchanged": sum(not result.ran for result in scored),
-        "without a score": len(results) - len(scored),
+        "held": held,
+        "without a score": len(results) - len(scored) - held,
     }
     tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     yield f"{results[0].assignment}: {tally}"
 
-    repairs = [f"{each.student}: {repair}" for each in results for repair in each.record.repairs]
+    repairs = [f"{each.student}: {repair}" for each in results for repair in each.status.repairs]
     yield from _listed("Repaired or noted", repairs)
-    problems = [f"{each.student}: {problem}" for each in results for problem in each.problems]
+    flags = [f"{each.student}: {flag}" for each in results for flag in each.status.flags]
+    yield from _listed("Flagged, with no change to the score", flags)
+    problems = [
+        f"{each.student}{' (held)' if each.status.status == 'held' else ''}: {problem}"
+        for each in results
+        for problem in each.status.problems + each.remarks
+    ]
     if waiting := sum(result.awaits_marking for result in scored):
         problems.append(f"Submissions with answers to mark in the formgrader: {waiting}")
     yield from _listed("Needs a person", results[0].cautions + problems)
 
-    attempts = [result for result in scored if result.record.status != "blank"]
+    attempts = [result for result in scored if result.status.status != "blank"]
     failures = Counter(
         f"{exercise}: {title}"
         for result in attempts
-        for exercise, titles in result.record.failures.items()
+        for exercise, titles in result.failures.items()
         for title in titles
     )
     width = len(str(len(attempts)))

@@ -6,9 +6,9 @@ from functools import cache
 
 import mistune
 from markupsafe import Markup
-from nbgrader.api import SubmittedAssignment, SubmittedNotebook
 
 from autograder.classroom.gradebook.autograded import NOTES_CELL, OWN_CELL_PREFIX
+from autograder.classroom.gradebook.entries import Entry
 from autograder.classroom.gradebook.status import WorkStatus
 from autograder.judging.render import printable
 from autograder.notebooks.alignment import Slot, is_code
@@ -56,13 +56,11 @@ _BODY = template("""
   {{ section.verdict }}
   {% for comment in section.comments %}
   <div style="border-left: 4px solid {{ line }}; padding: 4px 12px; margin: 8px 0">
-    <b>Comment</b>{{ comment }}
+    <b>Comment</b><div style="white-space: pre-wrap">{{ comment }}</div>
   </div>
   {% endfor %}
 {% endfor %}
 """)
-
-_comment_html = mistune.create_markdown(escape=True, hard_wrap=True)
 
 
 @dataclass
@@ -73,43 +71,35 @@ class _Section:
     code: list[str] = field(default_factory=list)
     texts: list[Markup] = field(default_factory=list)
     verdict: Markup = field(default_factory=Markup)
-    comments: list[Markup] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
 
 
-def feedback_page(
-    submission: SubmittedAssignment, standing: WorkStatus, autograded: Json | None
-) -> str:
-    (notebook,) = submission.notebooks
-    student = submission.student
-    name = " ".join(filter(None, [student.first_name, student.last_name]))
-    if standing.current and autograded:
-        total, sections = _total(notebook), list(_sections(autograded, notebook))
+def feedback_page(entry: Entry, status: WorkStatus, autograded: Json, addressee: str = "") -> str:
+    sections = []
+    if status.has_scores:
+        total, sections = _total(entry), list(_sections(autograded, entry))
+    elif status.status == "unreadable" and entry.record:
+        total = f"No score. {' '.join(entry.record.problems)}"
     else:
-        total, sections = f"No score. {printable(standing.detail)}", []
+        total = "No score yet. Your instructor has still to look at this work."
+    student = f"{entry.student_name} ({entry.student})" if entry.student_name else entry.student
     body = _BODY.render(
-        assignment=submission.name,
-        student=f"{name} ({student.id})" if name else student.id,
-        total=total,
-        sections=sections,
+        assignment=entry.assignment, student=addressee or student, total=total, sections=sections
     )
-    return printable(_PAGE.format(assignment=submission.name, body=Markup(body)))
+    return printable(_PAGE.format(assignment=entry.assignment, body=Markup(body)))
 
 
-def _total(notebook: SubmittedNotebook) -> str:
-    penalty = notebook.late_submission_penalty or 0
-    settled = [grade for grade in notebook.grades if not grade.needs_manual_grade]
-    score = max(0, sum(grade.score for grade in settled) - penalty)
-    total = f"{score:g} of {notebook.max_score:g} points"
-    if penalty:
-        total += f", after a late penalty of {penalty:g}"
-    if len(settled) < len(notebook.grades):
+def _total(entry: Entry) -> str:
+    maximum = sum(grade.max_score for grade in entry.grades.values())
+    total = f"{entry.score:g} of {maximum:g} points"
+    if entry.penalty:
+        total += f", after a late penalty of {entry.penalty:g}"
+    if entry.to_mark:
         total += ", with some answers still to be marked"
     return total
 
 
-def _sections(autograded: Json, notebook: SubmittedNotebook) -> Iterator[_Section]:
-    grades = {grade.name: grade for grade in notebook.grades}
-    comments = {comment.name: comment.comment for comment in notebook.comments}
+def _sections(autograded: Json, entry: Entry) -> Iterator[_Section]:
     section = _Section()
     for cell in autograded["cells"]:
         slot, source = Slot(cell), source_of(cell)
@@ -118,20 +108,23 @@ def _sections(autograded: Json, notebook: SubmittedNotebook) -> Iterator[_Sectio
             heading, _, task = source.partition("\n")
             section = _Section(heading.lstrip("# "), _rendered(task))
         elif slot.grading.get("solution") or slot.name.startswith((OWN_CELL_PREFIX, NOTES_CELL)):
-            if is_code(cell):
+            if source and is_code(cell):
                 section.code.append(source)
-            else:
+            elif source:
                 section.texts.append(Markup(source))  # Escaped when the notebook was built.
         if slot.name.endswith(CHECK_SUFFIX) and cell["outputs"]:
-            section.verdict = Markup("".join(cell["outputs"][0]["data"]["text/html"]))
-        if grade := grades.get(slot.name):
-            section.points = f"{grade.score:g} of {slot.grading['points']:g}"
-            if grade.needs_manual_grade:
+            section.verdict = Markup(
+                "".join(cell["outputs"][0].get("data", {}).get("text/html", ""))
+            )
+        if grade := entry.grades.get(slot.name):
+            section.points = f"{grade.score:g} of {grade.max_score:g}"
+            if grade.waiting:
                 section.points = "not marked yet"
-            elif section.verdict and grade.score != grade.auto_score:
+            elif grade.is_code and grade.score != grade.auto_score:
                 section.points += ", set by the instructor"
-        if comment := comments.get(slot.name):
-            section.comments.append(Markup(_comment_html(comment)))
+        comment = entry.comments.get(slot.name)
+        if comment and comment.text and slot.name not in entry.outdated:
+            section.comments.append("\n".join(comment.text.splitlines()))
     yield section
 
 

@@ -25,7 +25,9 @@ _MEANINGS = {
     sqlite3.SQLITE_BUSY: "{path} is locked by another program. Close that, then run this again.",
     sqlite3.SQLITE_FULL: DISK_FULL,
     sqlite3.SQLITE_READONLY: "Cannot write to {path}: it is read-only.",
-    sqlite3.SQLITE_CANTOPEN: "Cannot open {path}. Check its permissions, and its folder's.",
+    sqlite3.SQLITE_CANTOPEN: (
+        "Cannot open {path}. Close any program that has it open, and check its permissions."
+    ),
     sqlite3.SQLITE_IOERR: "The disk refused to read or write {path}. It may be full or over quota.",
 }
 

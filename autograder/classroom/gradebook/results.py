@@ -1,20 +1,127 @@
-"""Keeps the gradebook, autograded/, feedback/ and grades.csv in step. It runs no student's code."""
+"""Keeps the gradebook, autograded/, feedback/ and grades.csv in step. It runs no student's code.
 
+The caller holds the course's lock.
+"""
+
+import json
+import secrets
 import shutil
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from nbgrader.api import Gradebook
+from traitlets.config import Config
 
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.status import status_of
-from autograder.classroom.grades import write_grades
+from autograder.classroom.feedback.page import feedback_page
+from autograder.classroom.gradebook.autograded import autograded_path, read_autograded
+from autograder.classroom.gradebook.entries import Entry, all_entries, entry_of
+from autograder.classroom.gradebook.formgrader import marker_notes, rubrics_of
+from autograder.classroom.gradebook.marks import accept_marks, assign_late_penalty, withdraw_scores
+from autograder.classroom.gradebook.settings import nbgrader_config
+from autograder.classroom.gradebook.status import WorkStatus, status_of
+from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE
+from autograder.classroom.grades import GradeRow, write_grades
+from autograder.errors import UserError
+from cleanwindow.files import write_whole
+from cleanwindow.messages import Json
+
+_SECRET_FILE = "submission_secret.txt"
 
 
 def mark_ungraded(course: Course) -> None:
-    """Withdraws the results of work that has changed since grading. The caller holds the lock."""
+    """Withdraws the results of all work that was replaced, changed or removed since grading."""
     with course.gradebook() as gradebook:
-        for folder in course.autograded.glob("*/*/"):
-            student, assignment = folder.parent.name, folder.name
-            status = status_of(course.root, gradebook, student, assignment).status
-            if status in ("not-graded", "missing"):
-                for page in (course.feedback / student / assignment).glob("*.html"):
-                    page.unlink()
-                shutil.rmtree(folder)
-    write_grades(course)
+        withdraw_replaced(course, gradebook)
+        write_grades(course, gradebook)
+
+
+def refresh_results(course: Course, config: Config | None = None) -> list[GradeRow]:
+    """Does that too, and brings late penalties and feedback up to date with the marks."""
+    with course.gradebook() as gradebook:
+        writer = ResultWriter(course, gradebook, config)
+        for entry in withdraw_replaced(course, gradebook).values():
+            writer.write(entry, read_autograded(course, entry))
+        return write_grades(course, gradebook)
+
+
+def page_of(
+    course: Course, gradebook: Gradebook, student: str, assignment: str, addressee: str
+) -> str:
+    """A student's feedback page for someone else, such as their group. It names no student."""
+    entry = entry_of(gradebook, student, assignment)
+    if not (notebook := read_autograded(course, entry)):
+        raise UserError(f"{student}'s {assignment} is not in autograded/. Run `autograder grade`.")
+    status = status_of(course.submitted / student / assignment, entry)
+    return feedback_page(entry, status, notebook, addressee)
+
+
+def withdraw_replaced(course: Course, gradebook: Gradebook) -> dict[tuple[str, str], Entry]:
+    """Returns the other entries, by student and assignment."""
+    accept_marks(gradebook)
+    assignments, current = course.assignment_ids, {}
+    for (student, assignment), entry in all_entries(gradebook).items():
+        if assignment not in assignments:
+            continue
+        if not status_of(course.submitted / student / assignment, entry).needs_grading:
+            current[student, assignment] = entry
+        elif entry.record and entry.record.status != "not-graded":
+            withdraw_scores(gradebook, student, assignment)
+    for assignment in assignments:
+        for folder in list(course.autograded.glob(f"*/{assignment}/")):
+            if (folder.parent.name, assignment) not in current:
+                shutil.rmtree(folder)  # The formgrader lists it as graded while this exists.
+        for page in list(course.feedback.glob(f"*/{assignment}/{_page_name(course, assignment)}")):
+            if (page.parent.parent.name, assignment) not in current:
+                page.unlink()
+    return current
+
+
+class ResultWriter:
+    """Writes what follows from an entry: its late penalty, autograded notebook and feedback."""
+
+    def __init__(self, course: Course, gradebook: Gradebook, config: Config | None) -> None:
+        self._course, self._gradebook, self._given_config = course, gradebook, config
+        self._rubrics = cache(partial(rubrics_of, course))
+
+    @cached_property
+    def _config(self) -> Config:
+        return nbgrader_config(self._course) if self._given_config is None else self._given_config
+
+    def write(self, entry: Entry, notebook: Json | None) -> WorkStatus:
+        course, student, assignment = self._course, entry.student, entry.assignment
+        submitted = course.submitted / student / assignment
+        autograded = autograded_path(course, student, assignment)
+        page = course.feedback / student / assignment / _page_name(course, assignment)
+        if entry.late or entry.penalty is not None:
+            entry = assign_late_penalty(self._gradebook, entry, autograded.stem, self._config)
+        status = status_of(submitted, entry)
+        if not notebook:
+            page.unlink(missing_ok=True)  # It may be out of date, and only grading can remake it.
+            return status
+
+        notes = marker_notes(entry, status, self._rubrics(assignment))
+        if notebook["metadata"].get("marker_notes") != notes:
+            metadata = notebook["metadata"] | {"marker_notes": notes}
+            write_whole(autograded, json.dumps(notebook | {"metadata": metadata}).encode())
+        _write_if_changed(page, feedback_page(entry, status, notebook).encode())
+        _pass_on_exchange_files(submitted, page.parent)
+        return status
+
+
+def _page_name(course: Course, assignment: str) -> str:
+    return Path(course.notebook_name(assignment)).with_suffix(".html").name
+
+
+def _pass_on_exchange_files(submitted: Path, feedback: Path) -> None:
+    """`nbgrader release_feedback` stops at the first folder that lacks either of these."""
+    for name, substitute in ((TIMESTAMP_FILE, ""), (_SECRET_FILE, secrets.token_hex())):
+        if (submitted / name).is_file():
+            _write_if_changed(feedback / name, (submitted / name).read_bytes())
+        elif not (feedback / name).exists():
+            write_whole(feedback / name, substitute.encode())
+
+
+def _write_if_changed(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        write_whole(path, content)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import nullcontext
+from itertools import count
 
 import pytest
 from nbgrader.apps import NbGraderAPI
@@ -30,9 +31,9 @@ from support.marking import (
 )
 from support.notebooks import FLAGSHIP, LAST, RIGHT, STARTER
 
-from autograder.classroom.gradebook import marks, scoring
+from autograder.classroom.gradebook import marks, released
 from autograder.classroom.gradebook.grader import ClassGrader
-from autograder.commands.grade import nbgrader_config
+from autograder.classroom.gradebook.settings import nbgrader_config
 from autograder.notebooks.assignments import assignments, source_of
 from autograder.runner import Runner, grading
 
@@ -78,11 +79,12 @@ def test_marks_outlive_resubmissions_and_an_old_score_is_never_current(course, c
 
     capsys.readouterr()
     changed = first_solved().write(WRITTEN, "New thoughts.").write(FLAGSHIP, f"{RIGHT}\nx = 1")
-    assert hand_in(changed) == ("graded", "")
-    assert autograder("grade", "--force") == 0
+    assert hand_in(changed) == ("held", "")
+    assert autograder("grade", "--force") == 1
     report = capsys.readouterr().out
-    for name in (WRITTEN, CHECK):
-        assert report.count(f"007: {name} changed after it was marked") == 2
+    assert report.count(f"007 (held): {WRITTEN} changed after it was marked") == 2
+    assert report.count(f"you gave the earlier code 1, and the new code scores {FIRST}.") == 2
+    assert scores(course)["007"] == ("held", "")
     with course.gradebook() as gradebook:
         (notebook,) = gradebook.find_submission(ASSIGNMENT, "007").notebooks
         assert notebook.flagged and notebook.score == 5
@@ -117,7 +119,7 @@ def test_new_judges_or_points_regrade_an_unchanged_notebook(course, monkeypatch,
     first_solved().submit(course, "007")
     assert autograder("grade") == 0
     mark(course, "007", WRITTEN, 4)
-    monkeypatch.setattr(scoring, "_installed_code", lambda: ["an upgrade"])
+    monkeypatch.setattr(released, "code_version", lambda _: "an upgrade")
     capsys.readouterr()
     for tally in ("1 graded", "1 unchanged"):
         assert autograder("grade") == 0
@@ -155,9 +157,9 @@ def test_work_is_read_against_the_notebook_that_was_handed_out(course, capsys):
 def test_an_exercise_that_is_no_longer_installed_waits_for_a_mark(course, monkeypatch, capsys):
     StudentNotebook().solve().submit(course, "007")
     monkeypatch.delitem(assignments()[ASSIGNMENT].solutions, LAST)
-    assert autograder("grade") == 0
+    assert autograder("grade") == 1
     assert f"{LAST} has no check in the installed course" in capsys.readouterr().out
-    assert scores(course)["007"] == ("graded", "")
+    assert scores(course)["007"] == ("held", "")
     mark(course, "007", f"{LAST}-check", POINTS[LAST])
     assert autograder("export") == 0
     assert scores(course)["007"] == ("graded", str(ALL))
@@ -194,11 +196,11 @@ def test_an_interrupted_or_failing_run_leaves_a_sound_gradebook(course, monkeypa
     students = ["007", "012", "twin1"]
     for student in students:
         first_solved().submit(course, student)
-    store, grade = marks.store, Runner.grade
+    store, grade, stored = marks.store, Runner.grade, count(1)
 
     def interrupted(gradebook, submission, record):
         store(gradebook, submission, record)
-        if submission.student_id == "twin1":
+        if next(stored) == len(students):
             raise KeyboardInterrupt
 
     def failing(runner, submission):
@@ -210,9 +212,9 @@ def test_an_interrupted_or_failing_run_leaves_a_sound_gradebook(course, monkeypa
         assert autograder("grade") == 130
     done = ("graded", str(FIRST))
     found = [scores(course)[student] for student in students]
-    assert found == [("grader-error", ""), done, ("not-graded", "")]
+    assert found == [("held", ""), done, ("not-graded", "")]
     with course.gradebook() as gradebook:
-        assert gradebook.find_submission(ASSIGNMENT, "twin1").score == 0
+        assert not gradebook.find_student("twin1").submissions
     assert autograder("grade") == 0
     assert [scores(course)[student] for student in students] == [done] * 3
 
