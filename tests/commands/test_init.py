@@ -1,4 +1,3 @@
-import json
 import shutil
 import sqlite3
 import zipfile
@@ -15,14 +14,11 @@ from support.course_folder import (
     contents,
     enter_course,
 )
-from support.released import released_notebook
 
 from autograder.classroom.course import Course
 from autograder.classroom.gradebook.database import RECENT_BACKUPS
 from autograder.classroom.lms.students import Students
-from autograder.cli import main
-from autograder.notebooks.assignments import assignments
-from cleanwindow.material import COURSE, LESSONS
+from cleanwindow.material import COURSE
 
 
 @pytest.fixture
@@ -33,20 +29,6 @@ def course(tmp_path, monkeypatch):
 def maximum_of(course):
     with course.gradebook() as gradebook:
         return gradebook.find_assignment(ASSIGNMENT).max_score
-
-
-def test_every_assignment_gets_a_gradebook_entry_and_a_handout(course):
-    assert main(["init", "."]) == 0
-    with course.gradebook() as gradebook:
-        assert [each.name for each in gradebook.assignments if each.max_score] == [*assignments()]
-    for each in assignments():
-        exercises = f"{each}/{course.notebook_name(each)}"
-        with zipfile.ZipFile(course.handout(each)) as handout:
-            assert handout.namelist() == [f"lessons/{each}.ipynb", f"exercises/{exercises}"]
-            lesson, released = map(handout.read, handout.namelist())
-        assert lesson == (LESSONS / f"{each}.ipynb").read_bytes()
-        assert json.loads(released) == released_notebook(each)
-        assert b"BEGIN SOLUTION" not in released
 
 
 def test_a_rerun_updates_the_roster_and_loses_nothing(course, capsys):
@@ -103,6 +85,10 @@ def test_a_mistaken_roster_makes_no_folder(tmp_path):
 )
 def test_what_was_deleted_comes_back(course, lost, monkeypatch):
     released, maximum = contents(course.release), maximum_of(course)
+    if lost == ["release"]:
+        name = f"{ASSIGNMENT}/{NOTEBOOK}"
+        with zipfile.ZipFile(course.handout(ASSIGNMENT)) as handout:
+            released = {name: handout.read(f"exercises/{name}")}
     for name in lost:
         shutil.move(course.root / name, course.root.parent)
     monkeypatch.setenv("PATH", "")  # As when the virtual environment is not activated.

@@ -1,15 +1,16 @@
 """Puts the assignments into a course folder: source, gradebook, release and a zip to hand out."""
 
-import io
 import tempfile
 import zipfile
 from pathlib import Path
 
+from nbformat import ValidationError
 from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
 from autograder.classroom.course import Course
+from autograder.classroom.gradebook.handout_zip import handout_zip
 from autograder.errors import UserError
 from autograder.notebooks.assignments import Assignment, assignments
 from autograder.release import RELEASE_PREPROCESSORS
@@ -66,13 +67,19 @@ def _restore_release(course: Course, assignment: Assignment) -> None:
 
 
 def _write_handout(course: Course, assignment: Assignment) -> None:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as handout:
-        for lesson in LESSONS.glob(f"{assignment.id}.ipynb"):
-            handout.write(lesson, f"lessons/{lesson.name}")
-        for file in _files_in(course.release / assignment.id):
-            handout.write(file, Path("exercises", file.relative_to(course.release)))
-    write_whole(course.handout(assignment.id), content.getvalue())
+    def in_zip(file: Path) -> str:
+        return f"exercises/{file.relative_to(course.release).as_posix()}"
+
+    lesson = LESSONS / f"{assignment.id}.ipynb"
+    lesson_name = f"lessons/{lesson.name}"
+    files = {lesson_name: lesson.read_bytes()}
+    files |= {in_zip(file): file.read_bytes() for file in _files_in(course.release / assignment.id)}
+    released = course.released_notebook(assignment.id)
+    try:
+        content = handout_zip(assignment.id, lesson_name, in_zip(released), files)
+    except (ValueError, ValidationError) as error:
+        raise UserError(f"{released} is not a notebook. Delete it, and run this again.") from error
+    write_whole(course.handout(assignment.id), content)
 
 
 def _copy_missing(source: Path, target: Path) -> None:
