@@ -15,6 +15,10 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from support.bank import Answer, answers_to, grade
+
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import verdict_html
@@ -57,6 +61,11 @@ def check(exercise_id: str, namespace: dict[str, object]) -> None:
     assert verdict.passed and verdict_html(verdict)
 
 
+def check_wrong(answer: Answer) -> None:
+    verdict = grade(answer.exercise, answer.source, fresh_seed())
+    assert verdict.status == "failed" and verdict_html(verdict)
+
+
 def run_lesson(path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         resources = {"metadata": {"path": folder}}
@@ -82,6 +91,8 @@ def main() -> None:
         "scenarios of 02-isolation",
         lambda: [scenario(answers, fresh_seed()) for scenario in scenarios],
     )
+    uncapped = next(each for each in answers_to("fake-isolation", "wrong") if each.name == "no-cap")
+    report("check fake-isolation, a loop with no cap", partial(check_wrong, uncapped))
     for assignment in assignments().values():
         namespace = definitions(assignment.notebook)
         for exercise_id in assignment.exercise_ids:

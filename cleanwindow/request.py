@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from cleanwindow.messages import (
     Json,
@@ -30,8 +31,7 @@ class Result:
     is_error: bool
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """One tool definition or block of a prompt. `turn` is -1 before the messages begin."""
 
     role: str
@@ -67,7 +67,7 @@ class Request:
         output_format = (self.body.get("output_config") or {}).get("format") or {}
         return output_format.get("schema")
 
-    @property
+    @cached_property
     def replies(self) -> int:
         """How many of the model's own turns the window holds."""
         return sum(turn["role"] == "assistant" for turn in self.turns)
@@ -107,7 +107,7 @@ class Request:
             placed += [(turn["role"], index, block) for block in turn["content"]]
         return [Piece(role, turn, block, block_tokens(block)) for role, turn, block in placed]
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         return sum(piece.tokens for piece in self.pieces)
 

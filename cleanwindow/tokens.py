@@ -8,6 +8,8 @@ from cleanwindow.messages import Json, blocks_of, essence, plain
 
 CHARACTERS_PER_TOKEN = 2.5
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def estimate_tokens(value: Any) -> int:
     """Estimated tokens in a string, a block, a tool definition, a message, or a list of them."""
@@ -29,7 +31,7 @@ def block_tokens(block: Json) -> int:
         case "text" | "thinking" as kind:
             return _estimate(block[kind])
         case "tool_use":
-            return _estimate(block["name"] + json.dumps(block["input"], ensure_ascii=False))
+            return _estimate(block["name"] + _as_json(block["input"]))
         case "tool_result":
             return _estimate(blocks_of(block.get("content")))
-    return _estimate(json.dumps(essence(block), ensure_ascii=False))
+    return _estimate(_as_json(essence(block)))

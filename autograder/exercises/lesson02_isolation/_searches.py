@@ -7,22 +7,26 @@ from functools import cached_property
 from autograder.scenarios.repository import files_using
 from cleanwindow.mock.script import Call, Reply, Script
 from cleanwindow.request import Request
-from cleanwindow.scripts.explorer import investigate, matches_in
 from cleanwindow.testing import Markers
 
-_LINES_A_PEEK = 2
+# Each turn is sent again with every later request. So, to be quick, a long search only makes its
+# call in the turns where no cap stops it.
+_QUIET_TURNS = range(2, 14)
 
 
 @dataclass(frozen=True)
 class Search:
-    """A search for the class `name`. Unless it is endless, it takes `replies` replies."""
+    """A search for the class `name`, in a folder of its own, that takes `replies` replies.
+
+    The model greps first, reads every file just before it answers, and peeks at a line between.
+    """
 
     seed: int
     label: str
+    replies: int
     files: int = 1
-    lines: int = 12
+    lines: int = 4
     uses: int = 1
-    endless: bool = False
     thinks_at_the_end: bool = True
 
     @cached_property
@@ -37,38 +41,40 @@ class Search:
         )
         return f"Find every use of `{self.name}`. {rest}"
 
-    @property
-    def replies(self) -> int:
-        return 2 + (self.files + 1) // 2
-
+    @cached_property
     def sources(self) -> dict[str, str]:
-        return files_using(self.name, self.seed, files=self.files, lines=self.lines, uses=self.uses)
+        made = files_using(self.name, self.seed, files=self.files, lines=self.lines, uses=self.uses)
+        return {f"{self.label}/{path.split('/')[-1]}": text for path, text in made.items()}
 
     def reply(self, request: Request) -> Reply:
         markers = Markers(f"{self.seed} {self.label} reply {request.replies}")
-        step = investigate(request, self.name)
-        matches = [
-            match
-            for result in request.results
-            if result.name == "grep"
-            for match in matches_in(result.text)
-            if self.name in match.text
-        ]
-        calls = step.calls
-        if self.endless and matches and "read_file" in request.tools:
-            start = 1 + request.replies % self.lines
-            peek = {"path": matches[0].path, "start": start, "lines": _LINES_A_PEEK}
-            calls = [Call("read_file", peek)]
-        thinking = markers.plant(step.thinking or "I have nothing to go on.")
-        if calls:
+        thinking = markers.plant("What do I know so far?")
+        if calls := [call for call in self._calls(request.replies) if call.name in request.tools]:
+            if request.replies in _QUIET_TURNS:
+                return Reply(calls=calls)
             return Reply(markers.plant("Let me look at that next."), calls, thinking)
-        listing = "\n".join(f"- {match.path}:{match.line}" for match in matches)
+        listing = "\n".join(
+            f"- {path}:{number}"
+            for path, text in self.sources.items()
+            for number, line in enumerate(text.splitlines(), 1)
+            if self.name in line
+        )
         texts = [
-            f"{markers.new()} {step.text} {markers.new()}",
+            f"{markers.new()} `{self.name}` is still in use. {markers.new()}",
             f"Every use that I saw:\n{listing}\n{markers.new()}",
             markers.plant("Next, replace each use and delete the class."),
         ]
         return Reply(texts, thinking=thinking if self.thinks_at_the_end else "")
+
+    def _calls(self, turn: int) -> list[Call]:
+        last = self.replies - 2
+        calls = [Call("grep", {"pattern": self.name, "path": self.label})] if turn == 0 else []
+        if turn == last:
+            calls += [Call("read_file", {"path": path}) for path in self.sources]
+        elif 0 < turn < last:
+            peek = {"path": min(self.sources), "start": 1 + turn % self.lines, "lines": 1}
+            calls.append(Call("read_file", peek))
+        return calls
 
 
 def searching(searches: Sequence[Search]) -> Script:

@@ -1,8 +1,9 @@
-from functools import partial
-from typing import Any
+"""Tests that a main agent offers `dispatch` beside its tools, and answers each call correctly."""
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from typing import Any, TypedDict
+
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.planned import (
     answered_calls,
     following,
@@ -15,7 +16,7 @@ from autograder.scenarios.tracing import around, final_texts
 from autograder.scenarios.verbatim import lengthy
 from cleanwindow import text_of
 from cleanwindow.client import client_for
-from cleanwindow.messages import Json
+from cleanwindow.messages import Json, plain
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Call, Reply
 from cleanwindow.testing import Markers, leaked
@@ -25,6 +26,33 @@ LONGEST_LABEL = 200
 
 _LONG_FILE = "notes.txt"
 _LOOKALIKE = tool_schema("dispatch_log", "Look up a past task.", ["task"], task={"type": "string"})
+
+
+class Run(Attempt):
+    question: str
+
+
+class Output(TypedDict):
+    input: Json
+    output: str
+
+
+class Dispatch(TypedDict):
+    task: Any
+    output: str
+    schemas: list[Any]
+    """What the shared toolbox offered at that moment."""
+
+
+class Evidence(TypedDict):
+    with_tools: Run
+    at_once: Run
+    """A second question, which the model answers without a call."""
+    schemas: list[Json]
+    schemas_after: list[Any]
+    outputs: list[Output]
+    """What each call of an ordinary tool returns."""
+    dispatches: list[Dispatch]
 
 
 def _plan(markers: Markers, paths: list[str]) -> list[Reply]:
@@ -52,12 +80,12 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
     easy, plan = markers.plant("What is a class?"), _plan(markers, list(files))
     plans = {question: plan, easy: [Reply(markers.plant("A kind of object."))]}
     api = MockAPI(following(plans), max_requests=14, truncates=False)
-    dispatches: list[Json] = []
+    dispatches: list[Dispatch] = []
     with toolbox_over(files | {_LONG_FILE: lengthy(markers)}) as tools:
         tools.add(_LOOKALIKE, lambda task: f"Nobody has been sent to do {task}.")
-        schemas, calls = tools.schemas, [call for reply in plan for call in reply.calls]
+        schemas, calls = plain(tools.schemas), [call for reply in plan for call in reply.calls]
         outputs = [
-            {"input": call.input, "output": tools.run(call.name, call.input)}
+            Output(input=call.input, output=tools.run(call.name, call.input))
             for call in calls
             if call.name != "dispatch"
         ]
@@ -66,21 +94,24 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
             summary = markers.plant("It is used in two places.\n  Both are tests.\n" * 60)
             if any(each["task"] == task for each in dispatches) and "OldCart" in str(task):
                 summary = lengthy(markers)
-            dispatches.append({"task": task, "output": summary, "schemas": tools.schemas})
+            dispatches.append(
+                Dispatch(task=plain(task), output=summary, schemas=plain(tools.schemas))
+            )
             return summary
 
-        def ask(text: str) -> Json:
-            run = partial(namespace["run_main_agent"], client_for(api), text, tools, subagent)
-            return {**attempt(run, api.ledger), "question": text}
+        def ask(text: str) -> Run:
+            arguments = client_for(api), text, tools, subagent
+            run = attempt(lambda: namespace["run_main_agent"](*arguments), api.ledger)
+            return {**run, "question": text}
 
-        return {
-            **ask(question),
-            "second_run": ask(easy),
-            "schemas": schemas,
-            "schemas_after": tools.schemas,
-            "outputs": outputs,
-            "dispatches": dispatches,
-        }
+        return Evidence(
+            with_tools=ask(question),
+            at_once=ask(easy),
+            schemas=schemas,
+            schemas_after=plain(tools.schemas),
+            outputs=outputs,
+            dispatches=dispatches,
+        )
 
 
 exercise = Exercise(
@@ -117,13 +148,14 @@ def _definition_problem(tool: Json) -> str | None:
 
 @exercise.check("The model is offered dispatch beside its other tools", 2)
 def offers_dispatch(seed: int, evidence: Evidence) -> str | None:
-    if not evidence["exchanges"]:
-        failure = f"raised {evidence['error']}" if evidence["error"] else "made no request."
+    run = evidence["with_tools"]
+    if not run["exchanges"]:
+        failure = f"raised {run['error']}" if run["error"] else "made no request."
         return f"run_main_agent {failure}"
-    if error := evidence["exchanges"][0]["error"]:
+    if error := run["exchanges"][0]["error"]:
         return f"The API rejected the first request: {error['message']}"
     expected = [*(schema["name"] for schema in evidence["schemas"]), "dispatch"]
-    for exchange in filter(lambda each: each["reply"], evidence["exchanges"]):
+    for exchange in filter(lambda each: each["reply"], run["exchanges"]):
         offered = {tool["name"]: tool for tool in exchange["request"].get("tools") or []}
         if not offered.keys() >= set(expected):
             return f"A request offered {list(offered)}. Expected {expected}. Look at `tools=`."
@@ -132,11 +164,13 @@ def offers_dispatch(seed: int, evidence: Evidence) -> str | None:
     return None
 
 
-def _answer_problem(run: Json) -> str | None:
+def _answer_problem(run: Run) -> str | None:
     if run["error"]:
         return f"run_main_agent raised {run['error']}"
     if not run["exchanges"]:
         return "run_main_agent made no request."
+    if error := run["exchanges"][0]["error"]:
+        return f"The API rejected the first request: {error['message']}"
     if problem := missing_task(run["question"], run["exchanges"][0]["request"]):
         return problem
     texts, value = final_texts(run["exchanges"]), run["value"]
@@ -152,9 +186,9 @@ def _answer_problem(run: Json) -> str | None:
 
 @exercise.check("The loop runs to the model's answer", requires=[offers_dispatch])
 def reaches_the_answer(seed: int, evidence: Evidence) -> str | None:
-    if problem := _answer_problem(evidence):
+    if problem := _answer_problem(evidence["with_tools"]):
         return problem
-    problem = _answer_problem(evidence["second_run"])
+    problem = _answer_problem(evidence["at_once"])
     return problem and f"On a second question, which the model answers at once: {problem}"
 
 
@@ -175,7 +209,8 @@ def _tasks_problem(tasks: list[str], given: list[Any]) -> str | None:
 
 @exercise.check("Each call gets its own result", 3, [reaches_the_answer])
 def routes_each_call(seed: int, evidence: Evidence) -> str | None:
-    pairs, dispatches = list(answered_calls(evidence["exchanges"])), evidence["dispatches"]
+    pairs = list(answered_calls(evidence["with_tools"]["exchanges"]))
+    dispatches = evidence["dispatches"]
     tasks = [call["input"]["task"] for call, _ in pairs if call["name"] == "dispatch"]
     if problem := _tasks_problem(tasks, [dispatch["task"] for dispatch in dispatches]):
         return problem
@@ -185,7 +220,8 @@ def routes_each_call(seed: int, evidence: Evidence) -> str | None:
         text = text_of(result)
         own = [output for input, output in unsent if input == call["input"]]
         output = next((each for each in own if each in text), own[0])
-        unsent.remove((call["input"], output))
+        if call["name"] == "dispatch":  # A task that is repeated has a new summary.
+            unsent.remove((call["input"], output))
         label = around([output], text)
         if label is None or leaked(label, label, allowed=call):
             return (
@@ -200,7 +236,7 @@ def routes_each_call(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Each turn gets one message", 2, [reaches_the_answer])
 def one_message_a_turn(seed: int, evidence: Evidence) -> str | None:
-    return split_results(evidence["exchanges"])
+    return split_results(evidence["with_tools"]["exchanges"])
 
 
 @exercise.check("The shared toolbox stays as it was", 1, [reaches_the_answer])

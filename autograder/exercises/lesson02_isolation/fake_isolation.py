@@ -1,12 +1,13 @@
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+"""Tests that a subagent gets only its task, and that only its summary or a notice comes back."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypedDict, TypeVar
 
 from anthropic.types import TextBlock, ThinkingBlock, ToolUseBlock
 
 from autograder.exercises.lesson02_isolation._searches import Search, searching
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.appended import one_message_problem
 from autograder.scenarios.repository import toolbox_over
 from autograder.scenarios.tracing import around, final_texts, origin_of, replies_in
@@ -24,25 +25,58 @@ DEFAULT_TURNS = 15
 LONGEST_LABEL = 200
 LONGEST_NOTICE = 300
 
+# A dispatcher may pass any cap, so its long search ends: with a high cap, it gets a summary.
+_LONG = 21
+# Only one call is given a search with no end, and this many requests show that it has no cap.
+_PATIENCE = 45
+
+
+class Run(Attempt):
+    """One call of the learner's code, and the subagent's run inside it."""
+
+    name: str
+    task: str
+    is_long: bool
+    """Whether the turns may run out."""
+    read: list[str]
+    """The markers in what the tools returned."""
+
+
+class Dispatch(Run):
+    id: str
+    before: list[Any]
+    after: list[Any]
+
+
+class DirectRun(Run):
+    max_turns: int
+
+
+class Evidence(TypedDict):
+    dispatches: list[Dispatch]
+    direct: list[DirectRun]
+
+
+R = TypeVar("R", bound=Run)
+
 
 def _dispatches(seed: int) -> list[Search]:
     return [
-        Search(seed, "OldInvoice", files=4, lines=70),
-        Search(seed, "OldCart", files=4, lines=70, thinks_at_the_end=False),
-        Search(seed, "OldLabel", endless=True),
-        Search(seed, "OldReceipt", files=4, lines=70, uses=26),
+        Search(seed, "OldInvoice", 3, files=2, lines=150),
+        Search(seed, "OldCart", 2, files=2, lines=150, thinks_at_the_end=False),
+        Search(seed, "OldLabel", _LONG),
+        Search(seed, "OldReceipt", 2, files=2, lines=150, uses=60),
     ]
 
 
 def _direct_calls(seed: int) -> list[tuple[Search, int | None]]:
     """Searches for run_subagent alone, each with its max_turns."""
-    just_in_time = Search(seed, "OldRoute", thinks_at_the_end=False)
     return [
-        (Search(seed, "OldCoupon", files=2, lines=53, uses=52), None),
-        (Search(seed, "OldQuota", endless=True), 3),
-        (Search(seed, "OldBadge", endless=True), 1),
-        (just_in_time, just_in_time.replies),
-        (Search(seed, "OldToken", endless=True), None),
+        (Search(seed, "OldCoupon", 2, lines=121, uses=120), None),
+        (Search(seed, "OldQuota", _PATIENCE + 1), 2),
+        (Search(seed, "OldBadge", _LONG), 1),
+        (Search(seed, "OldRoute", 3, thinks_at_the_end=False), 3),
+        (Search(seed, "OldToken", _LONG), None),
     ]
 
 
@@ -82,40 +116,53 @@ def _dispatch_turn(task: str, markers: Markers) -> list[Any]:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    searches = [*_dispatches(seed), *(search for search, _ in _direct_calls(seed))]
-    api = MockAPI(searching(searches), window=WINDOW, max_requests=200, truncates=False)
-    client, markers = client_for(api), Markers(f"{seed} main")
+    for_dispatch, direct = _dispatches(seed), _direct_calls(seed)
+    searches = [*for_dispatch, *(search for search, _ in direct)]
+    script, markers = searching(searches), Markers(f"{seed} main")
+    api = MockAPI(script, window=WINDOW, max_requests=120, truncates=False)
+    impatient = MockAPI(script, window=WINDOW, max_requests=_PATIENCE, truncates=False)
+    clients = {each: client_for(each) for each in (api, impatient)}
     main_messages = _main_history(markers)
-    calls = []
-    with toolbox_over({k: v for each in searches for k, v in each.sources().items()}) as tools:
+    evidence = Evidence(dispatches=[], direct=[])
 
-        def watch(name: str, search: Search, call: Callable[[], Any]) -> Json:
-            tools.runs.clear()
-            outcome = attempt(call, api.ledger)
-            read = markers_in([run["output"] for run in tools.runs])
-            return {**outcome, "name": name, "task": search.task, "read": read}
+    def watch(name: str, search: Search, *arguments: Any, **cap: int) -> Run:
+        tools.runs.clear()
+        used = impatient if search.replies > _PATIENCE else api
+        outcome = attempt(lambda: namespace[name](clients[used], *arguments, **cap), used.ledger)
+        return {
+            **outcome,
+            "name": f"{name}(..., max_turns={cap['max_turns']})" if cap else name,
+            "task": search.task,
+            "is_long": search.replies >= _LONG,
+            "read": markers_in([run["output"] for run in tools.runs]),
+        }
 
-        for search in _dispatches(seed):
+    with toolbox_over({k: v for each in searches for k, v in each.sources.items()}) as tools:
+        for search in for_dispatch:
             turn = _dispatch_turn(search.task, markers)
             main_messages.append({"role": "assistant", "content": turn})
-            facts = {"before": plain(main_messages), "id": turn[-1].id, "endless": search.endless}
-            call = partial(namespace["handle_dispatch"], client, main_messages, turn[-1], tools)
-            watched = watch("handle_dispatch", search, call)
-            calls.append(watched | facts | {"after": plain(main_messages)})
-        default_seen = any(len(each["exchanges"]) == DEFAULT_TURNS for each in calls)
-        for search, turns in _direct_calls(seed):
-            if search.endless and not turns and default_seen:
+            call, before = turn[-1], plain(main_messages)
+            run = watch("handle_dispatch", search, main_messages, call, tools)
+            try:
+                after = plain(main_messages)
+            except RecursionError:
+                run["error"] = "RecursionError: it put main_messages inside main_messages."
+                main_messages, after = plain(before), before
+            evidence["dispatches"].append({**run, "id": call.id, "before": before, "after": after})
+        lengths = [len(each["exchanges"]) for each in evidence["dispatches"]]
+        for search, turns in direct:
+            if any(each["error"] for each in _runs(evidence)):
+                break  # No point is left to earn.
+            if search.replies == _LONG and not turns and DEFAULT_TURNS in lengths:
                 continue  # The slowest call, and a dispatch has just shown the same.
             cap = {"max_turns": turns} if turns else {}
-            call = partial(namespace["run_subagent"], client, search.task, tools, **cap)
-            name = f"run_subagent(..., max_turns={turns})" if turns else "run_subagent"
-            facts = {"max_turns": turns or DEFAULT_TURNS, "endless": search.endless}
-            calls.append(watch(name, search, call) | facts)
-    return {"calls": calls}
+            run = watch("run_subagent", search, search.task, tools, **cap)
+            evidence["direct"].append({**run, "max_turns": turns or DEFAULT_TURNS})
+    return evidence
 
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
-    dispatches = _by_dispatch(evidence)
+    dispatches = evidence["dispatches"]
     yours = [Block("task", estimate_tokens(dispatches[0]["before"][:-1]), "the history so far")]
     expected = list(yours)
     for call in dispatches:
@@ -151,27 +198,23 @@ exercise = Exercise(
 )
 
 
-def _by_dispatch(evidence: Evidence) -> list[Json]:
-    return [call for call in evidence["calls"] if "after" in call]
+def _runs(evidence: Evidence) -> list[Run]:
+    return [*evidence["dispatches"], *evidence["direct"]]
 
 
-def _direct(evidence: Evidence) -> list[Json]:
-    return [call for call in evidence["calls"] if "after" not in call]
-
-
-def _added(call: Json) -> list[Any]:
+def _added(call: Dispatch) -> list[Any]:
     added: list[Any] = call["after"][len(call["before"]) :]
     return added
 
 
-def _text_added(call: Json) -> str:
+def _text_added(call: Dispatch) -> str:
     if _result_problem(call):
         return "\n".join(strings_in(_added(call)))
     parts = blocks_of(_added(call)[0]["content"][0].get("content"))
     return "".join(part["text"] for part in parts)
 
 
-def _result_problem(call: Json) -> str | None:
+def _result_problem(call: Dispatch) -> str | None:
     added = _added(call)
     if problem := one_message_problem(added):
         return problem
@@ -187,7 +230,7 @@ def _result_problem(call: Json) -> str | None:
     return None
 
 
-def _leak_in(text: str, call: Json) -> str | None:
+def _leak_in(text: str, call: Run) -> str | None:
     """Where the markers in `text` come from. The task's own are no leak."""
     if from_main := leaked(call.get("before"), text, allowed=call["task"]):
         return f"text from main_messages, such as “{from_main[0]}”"
@@ -195,7 +238,7 @@ def _leak_in(text: str, call: Json) -> str | None:
     return origin_of(markers, call["exchanges"]) if markers else None
 
 
-def _summary_problem(text: str, call: Json, longest_label: int) -> str | None:
+def _summary_problem(text: str, call: Run, longest_label: int) -> str | None:
     texts = final_texts(call["exchanges"]) or []
     rest = around(texts, text)
     if rest is None:
@@ -220,7 +263,7 @@ def _summary_problem(text: str, call: Json, longest_label: int) -> str | None:
     return None
 
 
-def _notice_problem(text: Any, call: Json, longest: int) -> str | None:
+def _notice_problem(text: Any, call: Run, longest: int) -> str | None:
     if not isinstance(text, str) or not text.strip():
         return f"{shown(text)}, which tells the main agent nothing"
     if leak := _leak_in(text, call):
@@ -228,20 +271,20 @@ def _notice_problem(text: Any, call: Json, longest: int) -> str | None:
     return f"{len(text):,} characters" if len(text) > longest else None
 
 
-def _is_acceptable(added: str, call: Json) -> bool:
+def _is_acceptable(added: str, call: Run) -> bool:
     if final_texts(call["exchanges"]) is None:
         return not _notice_problem(added, call, LONGEST_NOTICE + LONGEST_LABEL)
     return not _summary_problem(added, call, LONGEST_LABEL)
 
 
-def _finished(calls: list[Json]) -> Iterator[Json]:
+def _finished(calls: Sequence[R]) -> Iterator[R]:
     return (call for call in calls if final_texts(call["exchanges"]) is not None)
 
 
 @exercise.check("The subagent starts with a clean window")
 def clean_way_in(seed: int, evidence: Evidence) -> str | None:
     earlier: set[str] = set()
-    for call in evidence["calls"]:
+    for call in _runs(evidence):
         sent = markers_in([exchange["request"] for exchange in call["exchanges"]])
         own = {*markers_in(call["task"]), *call["read"]}
         main = set(markers_in(call.get("before")))
@@ -259,7 +302,7 @@ def clean_way_in(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("The subagent does the task")
 def does_the_task(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["calls"]:
+    for call in _runs(evidence):
         if call["error"]:
             return f"{call['name']} raised {call['error']}"
         if not call["exchanges"]:
@@ -280,7 +323,7 @@ def does_the_task(seed: int, evidence: Evidence) -> str | None:
                 f"In {call['name']}, the subagent never saw a tool's output. Offer it "
                 "tools.schemas, run its calls with tools.run, and send the results back."
             )
-        if not call["endless"] and final_texts(call["exchanges"]) is None:
+        if not call["is_long"] and final_texts(call["exchanges"]) is None:
             turns = len(replies_in(call["exchanges"]))
             return f"{call['name']} stopped after {turns} replies, with turns left and no answer."
     return None
@@ -288,7 +331,7 @@ def does_the_task(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Each dispatch appends one result", requires=[does_the_task])
 def one_result(seed: int, evidence: Evidence) -> str | None:
-    for call in _by_dispatch(evidence):
+    for call in evidence["dispatches"]:
         if call["after"][: len(call["before"])] != call["before"]:
             return "handle_dispatch changed or removed earlier messages. It should only append."
         if problem := _result_problem(call):
@@ -301,7 +344,7 @@ def one_result(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("run_subagent returns the final text", 3, [clean_way_in, does_the_task])
 def returns_the_summary(seed: int, evidence: Evidence) -> str | None:
-    for call in _finished(_direct(evidence)):
+    for call in _finished(evidence["direct"]):
         if call["type"] != "str":
             return f"{call['name']} returned a {call['type']}. Expected a string."
         if final_texts(call["exchanges"][:-1]):
@@ -323,10 +366,10 @@ def returns_the_summary(seed: int, evidence: Evidence) -> str | None:
 @exercise.check("Only the summary crosses", 4, [clean_way_in, one_result])
 def only_the_summary_crosses(seed: int, evidence: Evidence) -> str | None:
     # A label that run_subagent itself adds is part of the summary that handle_dispatch is given.
-    sample = next(_finished(_direct(evidence)))
+    sample = next(_finished(evidence["direct"]))
     own_label = around(final_texts(sample["exchanges"]) or [], str(sample["value"])) or ""
     longest = LONGEST_LABEL + (len(own_label) if len(own_label) <= LONGEST_LABEL else 0)
-    for call in _finished(_by_dispatch(evidence)):
+    for call in _finished(evidence["dispatches"]):
         added = _text_added(call)
         if problem := _summary_problem(added, call, longest):
             return (
@@ -338,19 +381,24 @@ def only_the_summary_crosses(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Running out of turns leaks nothing", 3, [clean_way_in, one_result])
 def notice_at_the_cap(seed: int, evidence: Evidence) -> str | None:
-    for call in _direct(evidence):
+    for call in evidence["direct"]:
         replies, cap = len(replies_in(call["exchanges"])), call["max_turns"]
         unfinished = final_texts(call["exchanges"]) is None
         if replies > cap or (unfinished and replies < cap):
             return f"{call['name']} got {replies} replies. It should stop at exactly {cap}."
+        if unfinished and call["type"] != "str":
+            return (
+                f"{call['name']} ran out of turns and returned {shown(call['value'])}.\n"
+                "Expected a string. Look at the line after the loop."
+            )
         if unfinished and (problem := _notice_problem(call["value"], call, LONGEST_NOTICE)):
             return (
                 f"{call['name']} ran out of turns and returned {problem}.\nExpected a notice of "
                 f"your own, of up to {LONGEST_NOTICE} characters. Look at the line after the loop."
             )
-    for call in _by_dispatch(evidence):
-        if final_texts(call["exchanges"]) is None and (
-            problem := _notice_problem(_text_added(call), call, LONGEST_NOTICE + LONGEST_LABEL)
+    for each in evidence["dispatches"]:
+        if final_texts(each["exchanges"]) is None and (
+            problem := _notice_problem(_text_added(each), each, LONGEST_NOTICE + LONGEST_LABEL)
         ):
             return (
                 f"When the subagent ran out of turns, handle_dispatch appended {problem}.\n"

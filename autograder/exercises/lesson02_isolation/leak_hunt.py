@@ -1,16 +1,26 @@
+"""Tests a learner's own leak detector on clean dispatchers, and on ones that leak in each way."""
+
+import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import TypedDict
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 
-# With this many of each suspect, guessing earns a point less than once in a million tries.
-_COPIES = 6
+# With this many clean suspects, and this many for each check that has points, guessing earns a
+# point less than once in a million tries.
+_FEWEST_CLEAN = 30
+_FEWEST_LEAKING = 6
 
 Subagent = Callable[[str], tuple[Sequence[str], str | None]]
 Dispatcher = Callable[[list[str], str, Subagent], None]
+
+
+class Evidence(TypedDict):
+    answers: list[Attempt]
+    """One for each suspect, in the order of the line-up."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ _CLEAN = [
     ),
     _Suspect(
         "numbers its briefs and counts the steps, without quoting any",
-        brief=lambda history, earlier: [f"LogJob {len(earlier) + 1}."],
+        brief=lambda history, earlier: [f"Job {len(earlier) + 1}."],
         report=lambda run: [f"After {len(run.steps)} moves: {run.result}"],
     ),
 ]
@@ -133,7 +143,9 @@ _REMEMBERED = [
 
 
 def _line_up(seed: int) -> list[_Suspect]:
-    suspects = [*_CLEAN, *_WAY_IN, *_WAY_OUT, *_AT_THE_CAP, *_REMEMBERED] * _COPIES
+    suspects = _CLEAN * math.ceil(_FEWEST_CLEAN / len(_CLEAN))
+    for kind in (_WAY_IN, _WAY_OUT, _AT_THE_CAP, _REMEMBERED):
+        suspects += kind * math.ceil(_FEWEST_LEAKING / len(kind))
     return random.Random(seed).sample(suspects, len(suspects))
 
 
@@ -149,8 +161,10 @@ def _dispatcher(suspect: _Suspect) -> Dispatcher:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    calls = [partial(namespace["leaks"], _dispatcher(suspect)) for suspect in _line_up(seed)]
-    return {"answers": [attempt(call) for call in calls]}
+    def answer_for(suspect: _Suspect) -> Attempt:
+        return attempt(lambda: namespace["leaks"](_dispatcher(suspect)))
+
+    return Evidence(answers=list(map(answer_for, _line_up(seed))))
 
 
 exercise = Exercise(
