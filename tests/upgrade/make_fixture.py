@@ -111,7 +111,7 @@ def make_downloads():
 
 
 def make_course():
-    with Path("nbgrader_config.py").open("a") as file:
+    with Path("nbgrader_config.py").open("a", encoding="utf-8") as file:
         file.write('c.LateSubmissionPlugin.penalty_method = "zero"\n')
     run("nbgrader", "db", "assignment", "add", ASSIGNMENT, "--duedate", "2027-01-31 23:59:00 UTC")
     run("autograder", "collect", ASSIGNMENT, "../downloads/first.zip")
