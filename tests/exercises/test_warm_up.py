@@ -24,6 +24,8 @@ def test_the_last_step_passes(pass_back, seeds):
         (lambda steps: steps[-1:], "returned ['The class"),
         (lambda steps: steps[6], "raised IndexError"),
         (lambda steps: None, "returned None"),
+        (lambda steps: min(steps, key=len), "text from 1 of the files"),
+        (lambda steps: next(step for step in steps if "defined" in step), "text from 1 of"),
     ],
 )
 def test_anything_else_gets_a_diagnosis(pass_back, says, seeds):

@@ -1,12 +1,16 @@
-"""The check of the welcome lesson. It belongs to no assignment."""
+"""Tests that only a search's conclusion is passed back. The welcome's check, in no assignment."""
 
-from functools import partial
+from typing import TypedDict
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import estimate_tokens
 from cleanwindow.testing import Markers, leaked
 from cleanwindow.windows import Block, Panel, Window, preview_of
+
+
+class Evidence(TypedDict):
+    calls: list[Attempt]
 
 
 def _searches(seed: int) -> list[list[str]]:
@@ -16,12 +20,16 @@ def _searches(seed: int) -> list[list[str]]:
         read = [markers.plant("a line of a file " * 30) for _ in range(files)]
         return [*read, f"The class is defined in {markers.new()}.py."]
 
-    return [search(6), search(1), search(0)]
+    # Here the conclusion is not the shortest step, nor the only one that reads like a conclusion.
+    wrong_turns = [markers.new(), *search(0), *search(1)]
+    return [search(6), search(1), search(0), wrong_turns]
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    pass_back = namespace["pass_back"]
-    return {"calls": [attempt(partial(pass_back, steps)) for steps in _searches(seed)]}
+    def call(steps: list[str]) -> Attempt:
+        return attempt(lambda: namespace["pass_back"](steps))
+
+    return {"calls": [call(steps) for steps in _searches(seed)]}
 
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
@@ -57,8 +65,8 @@ def only_the_conclusion(seed: int, evidence: Evidence) -> str | None:
         expected = f"Expected the last step alone: {shown(steps[-1])}. Look at your return line."
         if files := sum(bool(leaked(step, call["value"])) for step in steps[:-1]):
             return (
-                f"pass_back returned {estimate_tokens(call['value']):,} tokens, with text from "
-                f"{files} of the files that the search read.\n{expected}"
+                f"pass_back returned {estimate_tokens(str(call['value'])):,} tokens, with text "
+                f"from {files} of the files that the search read.\n{expected}"
             )
         if call["value"] != steps[-1]:
             return f"pass_back returned {shown(call['value'])}.\n{expected}"

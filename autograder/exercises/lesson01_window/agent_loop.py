@@ -1,8 +1,10 @@
-from dataclasses import dataclass
-from functools import partial
+"""Tests a tool loop against several calls, tool errors, every stop reason and a turn cap."""
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from dataclasses import dataclass
+from typing import TypedDict, get_args
+
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.planned import (
     answered_calls,
     following,
@@ -10,7 +12,7 @@ from autograder.scenarios.planned import (
     missing_task,
     split_results,
 )
-from autograder.scenarios.repository import files_using, toolbox_over
+from autograder.scenarios.repository import WatchedToolbox, files_using, toolbox_over
 from autograder.scenarios.tracing import around, replies_in
 from autograder.scenarios.verbatim import fragile, lengthy
 from cleanwindow import text_of
@@ -24,13 +26,21 @@ DEFAULT_TURNS = 10
 
 _TASK = "Is `OldCart` still used?\n\n    cart  =  OldCart()\n\nSay where, and who owns each use."
 _LONG_FILE = "notes.txt"
-_OTHER_STOPS: tuple[StopReason, ...] = (
-    "max_tokens",
-    "refusal",
-    "model_context_window_exceeded",
-    "stop_sequence",
-    "pause_turn",
-)
+_OTHER_STOPS = [each for each in get_args(StopReason) if each not in ("tool_use", "end_turn")]
+
+
+class Run(Attempt):
+    group: str
+    situation: str
+    task: str
+    max_turns: int
+    tool_runs: list[Json]
+
+
+class Evidence(TypedDict):
+    runs: list[Run]
+    tools: list[str]
+    """The names of the tools that every request must offer."""
 
 
 @dataclass(frozen=True)
@@ -48,16 +58,20 @@ def _cases(markers: Markers, paths: list[str]) -> list[_Case]:
 
     first, second = (Call("read_file", {"path": path}) for path in paths)
     grep, missing = Call("grep", {"pattern": "class "}), Call("read_file", {"path": markers.new()})
-    answer = Reply([markers.plant("Found it."), markers.plant("It is unused.")], thinking="Done.")
+    texts = [markers.plant(text) for text in ("Found it.", "It is unused.", "Delete it.")]
+    answer = Reply(texts, thinking="Done.")
     bad_pattern, silent = Call("grep", {"pattern": "("}), Reply(calls=[grep])
     failing = [calling(first, missing, grep), calling(bad_pattern, missing), calling(missing)]
     long_read, padded = calling(Call("read_file", {"path": _LONG_FILE})), fragile(_TASK, markers)
+    lines = [Call("read_file", {"path": paths[0], "start": n, "lines": 1}) for n in range(1, 12)]
+    many = calling(Call("list_files", {}), *lines)
     cut_off = calling(first, stop_reason="max_tokens")
     return [
         _Case("basic", "one call in each reply", [calling(first), silent, calling(grep), answer]),
         _Case("basic", "an answer in the first reply", [answer]),
         _Case("several", "three calls in one reply", [calling(first, grep, second), answer]),
         _Case("several", "the same call twice in one reply", [calling(grep, grep), answer]),
+        _Case("several", "twelve calls in one reply", [many, answer], 13),
         _Case("whole", "white space around the task", [answer], task=padded),
         _Case("whole", "a very long output", [long_read, answer]),
         _Case("errors", "calls that fail", [*failing, calling(grep), answer]),
@@ -73,31 +87,32 @@ def _cases(markers: Markers, paths: list[str]) -> list[_Case]:
         _Case("cap", "reply 2 cut off by max_tokens and max_turns=2", [calling(grep), cut_off], 2),
         _Case("cap", "no text in reply 2 and max_turns=2", [calling(grep), silent], 2),
         _Case("cap", "an endless search and the default max_turns", [silent]),
-        _Case("cap", "an endless search and max_turns=11", [silent], DEFAULT_TURNS + 1),
+        _Case("cap", "an endless search and max_turns=13", [silent], 13),
+        _Case("cap", "two calls in each reply and max_turns=3", [calling(first, grep)], 3),
+        _Case("cap", "a call that fails in each reply and max_turns=4", [calling(missing)], 4),
     ]
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
     markers, files = Markers(seed), files_using("OldCart", seed, files=2, lines=70)
-    runs = []
+
+    def run(case: _Case, tools: WatchedToolbox) -> Run:
+        task = case.task or markers.plant(_TASK)
+        api = MockAPI(following({task: case.plan}), max_requests=15, truncates=False)
+        client, cap = client_for(api), {"max_turns": case.max_turns} if case.max_turns else {}
+        tools.runs.clear()
+        return {
+            **attempt(lambda: namespace["agent_loop"](client, task, tools, **cap), api.ledger),
+            "group": case.group,
+            "situation": case.situation,
+            "task": task,
+            "max_turns": case.max_turns or DEFAULT_TURNS,
+            "tool_runs": list(tools.runs),
+        }
+
     with toolbox_over(files | {_LONG_FILE: lengthy(markers)}) as tools:
-        for case in _cases(markers, list(files)):
-            task = case.task or markers.plant(_TASK)
-            api = MockAPI(following({task: case.plan}), max_requests=15, truncates=False)
-            cap = {"max_turns": case.max_turns} if case.max_turns else {}
-            tools.runs.clear()
-            call = partial(namespace["agent_loop"], client_for(api), task, tools, **cap)
-            runs.append(
-                {
-                    **attempt(call, api.ledger),
-                    "group": case.group,
-                    "situation": case.situation,
-                    "task": task,
-                    "max_turns": case.max_turns or DEFAULT_TURNS,
-                    "tool_runs": list(tools.runs),
-                }
-            )
-        return {"runs": runs, "tools": [schema["name"] for schema in tools.schemas]}
+        names = [schema["name"] for schema in tools.schemas]
+        return {"runs": [run(case, tools) for case in _cases(markers, list(files))], "tools": names}
 
 
 exercise = Exercise(
@@ -120,7 +135,7 @@ exercise = Exercise(
 )
 
 
-def _request_problem(run: Json, tools: list[str]) -> str | None:
+def _request_problem(run: Run, tools: list[str]) -> str | None:
     if run["error"]:
         return f"agent_loop raised {run['error']}"
     if not run["exchanges"]:
@@ -142,7 +157,7 @@ def _request_problem(run: Json, tools: list[str]) -> str | None:
                 f"{shown(_kinds(replies))}, and it held {shown(_kinds(sent))}.\nAppend "
                 "reply.content whole and unchanged, and send the whole history each time."
             )
-        replies.append(exchange["reply"])
+        replies += replies_in([exchange])
     return None
 
 
@@ -158,7 +173,7 @@ def _matching(call: Json, others: list[Json]) -> list[Json]:
     return [each for each in others if all(each[key] == call[key] for key in ("name", "input"))]
 
 
-def _ending_problem(run: Json) -> str | None:
+def _ending_problem(run: Run) -> str | None:
     replies, cap = replies_in(run["exchanges"]), run["max_turns"]
     *earlier, last = replies
     for reply in earlier:
@@ -189,7 +204,7 @@ def _ending_problem(run: Json) -> str | None:
     )
 
 
-def _results_problem(run: Json) -> str | None:
+def _results_problem(run: Run) -> str | None:
     pairs, runs = list(answered_calls(run["exchanges"])), list(run["tool_runs"])
     outputs = [each["output"] for each in runs]
     for call, result in pairs:

@@ -1,12 +1,22 @@
+"""Tests that a window's size counts its cached tokens, and that a run's peak is the largest."""
+
 import random
 from functools import partial
 from itertools import permutations
+from typing import Literal, TypedDict
 
 from anthropic.types import CacheCreation, Usage
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow.ledger import prompt_tokens
+
+_Group = Literal["cached", "absent"]
+
+
+class Evidence(TypedDict):
+    sizes: dict[_Group, list[Attempt]]
+    peaks: list[Attempt]
 
 
 def _usage(
@@ -29,7 +39,7 @@ def _usage(
     )
 
 
-def _singles(seed: int) -> dict[str, list[Usage]]:
+def _singles(seed: int) -> dict[_Group, list[Usage]]:
     usage = partial(_usage, random.Random(seed))
     return {
         "cached": [
@@ -66,16 +76,20 @@ def _runs(seed: int) -> list[list[Usage]]:
         [usage(1, 1, 20), usage(1, 30, None), usage(20, 1, 1)],
         [usage(1, 20, 1), usage(1, None, 30), usage(20, 1, 1)],
         [usage(20, 0, 0), usage(0, 20, 0), usage(9, 9, 9), usage(0, 0, 20)],
+        # A long run, shortened half-way.
+        [usage(1, 2, read) for read in (*range(12), *range(11))],
     ]
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    singles = {
-        group: [attempt(partial(namespace["window_size"], usage)) for usage in usages]
+    def call(name: str, argument: object) -> Attempt:
+        return attempt(lambda: namespace[name](argument))
+
+    sizes = {
+        group: [call("window_size", usage) for usage in usages]
         for group, usages in _singles(seed).items()
     }
-    peaks = [attempt(partial(namespace["peak_window_size"], run)) for run in _runs(seed)]
-    return {**singles, "peaks": peaks}
+    return {"sizes": sizes, "peaks": [call("peak_window_size", run) for run in _runs(seed)]}
 
 
 exercise = Exercise(
@@ -111,8 +125,8 @@ def _problem(asked: str, call: Attempt, expected: int, advice: str) -> str | Non
     return None
 
 
-def _first_wrong_size(seed: int, evidence: Evidence, group: str, advice: str) -> str | None:
-    for usage, call in zip(_singles(seed)[group], evidence[group], strict=True):
+def _first_wrong_size(seed: int, evidence: Evidence, group: _Group, advice: str) -> str | None:
+    for usage, call in zip(_singles(seed)[group], evidence["sizes"][group], strict=True):
         counters = (f"{name}={value}" for name, value in usage.to_dict().items())
         if problem := _problem(f"window_size({', '.join(counters)})", call, _size(usage), advice):
             return problem

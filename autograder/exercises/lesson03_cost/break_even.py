@@ -1,11 +1,19 @@
+"""Tests the number of later turns from which an isolated search is cheaper than an inline one."""
+
 import random
 from dataclasses import asdict, dataclass, replace
-from functools import cache, partial
+from functools import cache
+from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.exercise import Exercise, Namespace
 
 LATEST = 2_000
+
+
+class Evidence(TypedDict):
+    calls: dict[str, list[Attempt]]
+    """By group of cases."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ def _cases(seed: int) -> dict[str, list[Case]]:
             saving_at_once(draw(2, gain), -gain * rng.randrange(3, 30) - 7),
             saving_at_once(draw(2, gain), -gain * rng.randrange(30, 90) - gain + 7),
             saving_at_once(draw(2, gain), -1),
-            *(_untied(draw(count, 10 * count * gain)) for count in (1, 3, 6)),
+            *(_untied(draw(count, 10 * count * gain)) for count in (1, 3, 6, 12)),
         ],
         "prices": [
             _untied(draw(count, 10 * gain, prices))
@@ -115,10 +123,11 @@ def _small_cases() -> list[Case]:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    return {
-        group: [attempt(partial(namespace["break_even"], **asdict(case))) for case in cases]
-        for group, cases in (_cases(seed) | {"small": _small_cases()}).items()
-    }
+    def call(case: Case) -> Attempt:
+        return attempt(lambda: namespace["break_even"](**asdict(case)))
+
+    groups = _cases(seed) | {"small": _small_cases()}
+    return {"calls": {group: list(map(call, cases)) for group, cases in groups.items()}}
 
 
 exercise = Exercise(
@@ -162,7 +171,7 @@ def _first_wrong(cases: list[Case], calls: list[Attempt], advice: str) -> str | 
 
 
 def _problem(group: str, seed: int, evidence: Evidence, advice: str) -> str | None:
-    return _first_wrong(_cases(seed)[group], evidence[group], advice)
+    return _first_wrong(_cases(seed)[group], evidence["calls"][group], advice)
 
 
 @exercise.check("The first turn at which isolating is cheaper", 2)
@@ -196,5 +205,5 @@ def never_cheaper(seed: int, evidence: Evidence) -> str | None:
 @exercise.check("All of these together", 1, [two_prices, cheaper_at_once, ties, never_cheaper])
 def small_numbers(seed: int, evidence: Evidence) -> str | None:
     advice = "Work this one out by hand. Any size may be 0, and the steps come in any order."
-    problem = _first_wrong(_small_cases(), evidence["small"], advice)
+    problem = _first_wrong(_small_cases(), evidence["calls"]["small"], advice)
     return problem or _problem("latest", seed, evidence, "This is the latest break-even tried.")

@@ -1,6 +1,9 @@
-from autograder.judging.attempts import shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
-from cleanwindow.messages import plain
+"""Tests the choice between inline work, one subagent and several, with its reason, in six cases."""
+
+from typing import TypedDict
+
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 
 WAYS = ("inline", "isolate", "parallel")
 REASONS = ("bulk", "coupled", "independent", "known", "smarter", "thrift", "verbatim")
@@ -23,8 +26,12 @@ _OTHER_QUESTIONS = {
 }
 
 
+class Evidence(TypedDict):
+    choices: Attempt
+
+
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    return {"choices": plain(namespace["isolation_choices"])}
+    return {"choices": attempt(lambda: namespace["isolation_choices"])}
 
 
 exercise = Exercise(
@@ -63,7 +70,7 @@ def _problem(case: str, choice: object) -> str | None:
 
 
 def _judge(cases: tuple[str, str], evidence: Evidence) -> str | None:
-    choices = evidence["choices"]
+    choices = evidence["choices"]["value"]
     if not isinstance(choices, dict):
         return f"isolation_choices is {shown(choices)}. Expected a dict with a pair for each case."
     return "\n".join(filter(None, (_problem(case, choices.get(case)) for case in cases))) or None

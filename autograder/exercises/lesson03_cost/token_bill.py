@@ -1,13 +1,12 @@
-import math
+"""Tests that a bill prices each kind of token at its own model's rate, and guesses no price."""
+
 import random
-from decimal import Decimal
-from functools import partial
-from numbers import Real
+from typing import TypedDict
 
 from anthropic.types import Message, Usage
 
-from autograder.judging.attempts import attempt, outcome_of
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, outcome_of
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow.messages import Json
 
 TOLERANCE = 1e-6
@@ -20,18 +19,28 @@ _PRICE_RANGES = {
     "cache_write": (3.3, 3.8),
     "cache_write_1h": (5.1, 7.0),
 }
-_MODELS = {"atlas": 1.0, "atlas-mini": 0.3}
 _UNPRICED = ("unlisted", "atlas-2", "atlas-mini-20270101", "mini", "Atlas")
 
 Record = tuple[str, dict[str, int | None]]
 """A model, and its tokens of each kind that has a price. None where the API sends none."""
 
 
-def _prices(seed: int) -> dict[str, dict[str, float]]:
-    rng = random.Random(f"{seed} prices")
+class Evidence(TypedDict):
+    bills: dict[str, list[Attempt]]
+    """By group of cases."""
+
+
+def _models(seed: int) -> dict[str, float]:
+    """Each model's name, and how its prices compare with the first one's."""
+    return {"atlas": 1.0, "atlas-mini": 0.3, f"borealis-{seed % 90 + 10}": 2.5}
+
+
+def _prices(seed: int, group: str) -> dict[str, dict[str, float]]:
+    """Each group of cases has a table of its own."""
+    rng = random.Random(f"{seed} prices {group}")
     return {
         model: {kind: round(rng.uniform(*span) * scale, 3) for kind, span in _PRICE_RANGES.items()}
-        for model, scale in _MODELS.items()
+        for model, scale in _models(seed).items()
     }
 
 
@@ -43,6 +52,7 @@ def _cases(seed: int) -> dict[str, list[list[Record]]]:
         return model, {kind: used.get(kind, rest) for kind in _PRICE_RANGES}
 
     read, write, hour = "cache_read", "cache_write", "cache_write_1h"
+    models = list(_models(seed))
     twice, nothing = record(), dict.fromkeys(_PRICE_RANGES, 0)
 
     def only_input(count: int) -> Record:
@@ -52,7 +62,10 @@ def _cases(seed: int) -> dict[str, list[list[Record]]]:
     tiny = [[only_input(2)], [only_input(1)] * 50]
     return {
         "plain": [[record()], [record(), twice, twice], [], *tiny, [only_input(900_000)]],
-        "models": [[record(model="atlas-mini")], [record(), record(model="atlas-mini"), record()]],
+        "models": [
+            *([record(model=model)] for model in models),
+            [record(model=m) for m in models * 2],
+        ],
         "cache": [[record(read)], [record(write)], [record(read, write), record(read, write)]],
         "hour": [[record(hour)], [record(write, hour)], [record(read, write, hour), record(hour)]],
         "none": [
@@ -61,7 +74,7 @@ def _cases(seed: int) -> dict[str, list[list[Record]]]:
             [record(write, rest=None)],
             [record(read, write), *(record(rest=None) for _ in range(8)), record(read)],
         ],
-        "mixed": [[record(read, write, hour, model=model) for model in (*_MODELS, *_MODELS)]],
+        "mixed": [[record(read, write, hour, model=model) for model in models * 2]],
         "unpriced": [
             *([record(), record(model=model)] for model in _UNPRICED),
             [record(model="unlisted"), record()],
@@ -90,15 +103,12 @@ def _reply(record: Record) -> Message:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def bill(records: list[Record]) -> object:
-        value = namespace["token_bill"](list(map(_reply, records)), _prices(seed))
-        is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool)
-        return float(value) if is_number else value
+    def bill(group: str, records: list[Record]) -> Attempt:
+        replies, prices = list(map(_reply, records)), _prices(seed, group)
+        return attempt(lambda: namespace["token_bill"](replies, prices))
 
-    return {
-        group: [attempt(partial(bill, records)) for records in cases]
-        for group, cases in _cases(seed).items()
-    }
+    groups = _cases(seed).items()
+    return {"bills": {group: [bill(group, each) for each in cases] for group, cases in groups}}
 
 
 exercise = Exercise(
@@ -120,8 +130,8 @@ exercise = Exercise(
 
 
 def _problem(group: str, seed: int, evidence: Evidence, advice: str) -> str | None:
-    prices = _prices(seed)
-    for records, call in zip(_cases(seed)[group], evidence[group], strict=True):
+    prices = _prices(seed, group)
+    for records, call in zip(_cases(seed)[group], evidence["bills"][group], strict=True):
         parts = [
             (count, kind, model)
             for model, tokens in records
@@ -130,7 +140,7 @@ def _problem(group: str, seed: int, evidence: Evidence, advice: str) -> str | No
         ]
         expected = sum(count * prices[model][kind] for count, kind, model in parts) / 1e6
         value = call["value"]
-        if isinstance(value, float) and math.isclose(value, expected, abs_tol=TOLERANCE):
+        if type(value) in (int, float) and expected - TOLERANCE <= value <= expected + TOLERANCE:
             continue
         if value and value in [round(expected, places) for places in range(2, 6)]:
             advice = "That is the right sum, rounded. Do not round."
@@ -168,7 +178,7 @@ def cache_counters(seed: int, evidence: Evidence) -> str | None:
 def one_hour_writes(seed: int, evidence: Evidence) -> str | None:
     advice = "cache_creation_input_tokens includes the one-hour writes. Bill each token once."
     return _problem("hour", seed, evidence, advice) or _problem(
-        "mixed", seed, evidence, "These mix both models with every kind of token."
+        "mixed", seed, evidence, "These mix the models with every kind of token."
     )
 
 
@@ -180,11 +190,11 @@ def missing_counters(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("A model without a price is not free", 1, [own_prices])
 def unpriced_model(seed: int, evidence: Evidence) -> str | None:
-    for records, call in zip(_cases(seed)["unpriced"], evidence["unpriced"], strict=True):
+    for records, call in zip(_cases(seed)["unpriced"], evidence["bills"]["unpriced"], strict=True):
         if not call["error"]:
             return (
                 f"Given replies from {[model for model, _ in records]} and prices for "
-                f"{list(_MODELS)}, token_bill {outcome_of(call)}.\nExpected an exception. Look for "
-                "a default, a skipped reply, or a name that is matched loosely."
+                f"{list(_models(seed))}, token_bill {outcome_of(call)}.\nExpected an exception. "
+                "Look for a default, a skipped reply, or a name that is matched loosely."
             )
     return None

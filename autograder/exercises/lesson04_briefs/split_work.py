@@ -1,16 +1,25 @@
+"""Tests that briefs share folders out evenly, with no gap and no overlap."""
+
 import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.repository import AREAS
 from autograder.scenarios.verbatim import alteration, fragile
 from cleanwindow.testing import Markers
 
 _PATH = re.compile(r"(?:(?<![\w.])\.)?(?:\w[\w.-]*/)+")
+
+
+class Evidence(TypedDict):
+    plain: list[Attempt]
+    tangled: list[Attempt]
+    """The calls with repeated, nested and similar folders."""
 
 
 def _paths_in(brief: str) -> tuple[str, ...]:
@@ -43,6 +52,7 @@ class _Case:
 def _plain_cases(seed: int) -> list[_Case]:
     rng, markers = random.Random(seed), Markers(f"{seed} split")
     shapes = [(6, 3), (7, 3), (8, 5), (3, 1), (3, 3), (2, 4), (1, 1), (1, 3), (0, 2), (25, 12)]
+    shapes += [(23, 2), (22, 21)]
     cases = []
     for count, siblings in shapes:
         folders = [f"{rng.choice(AREAS)}{n}/" for n in rng.sample(range(10, 100), count)]
@@ -56,6 +66,7 @@ def _tangled_cases(seed: int) -> list[_Case]:
     shapes = [  # The outermost folders, and the rest.
         ([f"{a}/"], [f"{a}/", f"{a}/"]),
         ([f"{a}/", f"{b}/"], [f"{a}/tax/eu/vat/"]),
+        ([f"{a}/tax/", f"{a}/web/", f"{b}/tax/eu/"], [f"{a}/tax/eu/", f"{b}/tax/eu/vat/"]),
         ([f"{a}/", f"{a}_old/", f"old_{a}/", f"{a.title()}/"], [f"{a}/tax/", f"{a}/web/"]),
         ([f"{a}/", f"{a.title()}/tax/", f"{b.upper()}/", f"{b}/tax/"], []),
         ([f"{b}/", f"{a}/{b}/", f"{c}/{b}/", f"{c}/{a}/"], [f"{c}/{b}/"]),

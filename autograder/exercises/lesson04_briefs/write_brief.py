@@ -1,19 +1,25 @@
+"""Tests that a brief holds the whole job and the notes that bear on it, and no others."""
+
 import random
 from copy import deepcopy
-from functools import partial
+from typing import TypedDict
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.verbatim import alteration, fragile
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers, leaked, markers_in
+
+
+class Evidence(TypedDict):
+    briefs: list[Attempt]
 
 
 def _jobs(seed: int) -> list[Json]:
     markers = Markers(f"{seed} jobs")
     function = f"charge_{seed % 90 + 10}"
     shapes = [
-        (function, ["billing/", "shop/cart/"], 2),
+        (function, ["billing/", "shop/cart/"], 6),
         (f"{function}_later", ["billing_old/"], 1),
         ("Mailer.send", ["search/", "alerts/", "alerts/sms/", "cart/", "v1.2/", "[id]/"], 0),
     ]
@@ -42,6 +48,7 @@ def _notes(seed: int) -> list[Json]:
         ("billing/", [0]),
         ("billing/tax/rates.py", [0]),
         ("shop/cart/totals.py", [0]),
+        ("shop/cart/rules/eu/vat.py", [0]),
         ("billing_old/", [1]),
         ("alerts/", [2]),
         ("[id]/page.py", [2]),
@@ -72,6 +79,8 @@ def _notes(seed: int) -> list[Json]:
         add(note_id, about, serves, None)
     add(7, second, [1], 5)
     add(8, "vendor/", [], 1)
+    add(1000, third, [2], None)
+    add(1001, None, [0, 1, 2], 1000)
     return notes
 
 
@@ -82,11 +91,11 @@ def _calls(seed: int) -> list[tuple[int, Json, list[Json]]]:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    briefs = []
-    for _, job, notes in _calls(seed):
+    def write(job: Json, notes: list[Json]) -> Attempt:
         given = [{k: v for k, v in note.items() if k != "serves"} for note in notes]
-        briefs.append(attempt(partial(namespace["write_brief"], deepcopy(job), given)))
-    return {"briefs": briefs}
+        return attempt(lambda: namespace["write_brief"](deepcopy(job), given))
+
+    return {"briefs": [write(job, notes) for _, job, notes in _calls(seed)]}
 
 
 exercise = Exercise(

@@ -1,12 +1,14 @@
+"""Tests that bulk stays in a store, and that only the references given out can fetch it."""
+
 import tempfile
 from copy import deepcopy
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import ToolError, estimate_tokens
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers
@@ -15,6 +17,24 @@ LONGEST_REFERENCE = 100
 _PAGES = [(0, 1000), (0, 2), (3, 4), (5, 1), (0, 0), (3, 0), (118, 5), (120, 3), (500, 1)]
 _CONFIDENCES = ("medium", "high", "low")
 _REFUSED = "(ToolError)"
+
+
+class Stored(Attempt):
+    changed: bool
+    """Whether the call changed the report that it was given."""
+
+
+class BadFetch(Attempt):
+    reference: str
+    what: str
+    """Words for what is wrong with the reference."""
+
+
+class Evidence(TypedDict):
+    stored: list[Stored]
+    pages: list[list[Attempt]]
+    """For each reference that was given out, a fetch of each of `_PAGES`."""
+    bad_fetches: list[BadFetch]
 
 
 def _cases(seed: int) -> list[tuple[Json, int]]:
@@ -41,7 +61,9 @@ def _is_bulky(report: Json, keep: int) -> bool:
     return len(report["findings"]) > keep
 
 
-def _strays(reference: str, foreign: str, store: Path, other: Path) -> list[tuple[str, str]]:
+def _bad_references(
+    reference: str, foreign: str, store: Path, other: Path
+) -> list[tuple[str, str]]:
     """Strings to try on `store`, which gave out `reference`, as `other` gave out `foreign`."""
     own, others = (sorted(folder.rglob("*")) for folder in (store, other))
     # Not another letter case: whether that finds a file depends on the disk.
@@ -60,7 +82,7 @@ def _strays(reference: str, foreign: str, store: Path, other: Path) -> list[tupl
             name for file in own for name in (file.name, file.stem, str(file))
         ],
     }
-    return [(what, stray) for what, strays in kinds.items() for stray in strays]
+    return [(what, bad) for what, references in kinds.items() for bad in references]
 
 
 def _reference_in(call: Attempt) -> Any:
@@ -68,8 +90,11 @@ def _reference_in(call: Attempt) -> Any:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def shelve(report: Json, folder: Path, keep: int) -> Attempt:
-        return attempt(partial(namespace["shelve_findings"], report, folder, keep))
+    def shelve(report: Json, folder: Path, keep: int) -> Stored:
+        given = deepcopy(report)
+        call = attempt(lambda: namespace["shelve_findings"](given, folder, keep))
+        folder.mkdir(exist_ok=True)  # An answer may have removed it.
+        return {**call, "changed": attempt(lambda: given)["value"] != report}
 
     def fetch(reference: Any, folder: Path, start: int, count: int) -> Any:
         try:
@@ -81,12 +106,8 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
         store, moved, other = (Path(top, name) for name in ("store", "moved", "other"))
         store.mkdir()
         other.mkdir()
-        shelved, references = [], []
-        for report, keep in _cases(seed):
-            given = deepcopy(report)
-            call = shelve(given, store, keep)
-            shelved.append({**call, "changed": given != report})
-            references.append(_reference_in(call))
+        stored = [shelve(report, store, keep) for report, keep in _cases(seed)]
+        references = list(map(_reference_in, stored))
         foreign = str(_reference_in(shelve(_cases(seed + 1)[0][0], other, 3)))
         store.rename(moved)
         pages = [
@@ -94,13 +115,13 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
             for reference in references
             if reference
         ]
-        refusals = [
-            {**attempt(partial(fetch, stray, moved, 0, count)), "what": what, "stray": stray}
-            for what, stray in _strays(str(references[0]), foreign, moved, other)
-            if stray not in references or what == "from another store"
+        bad_fetches: list[BadFetch] = [
+            {**attempt(partial(fetch, bad, moved, 0, count)), "what": what, "reference": bad}
+            for what, bad in _bad_references(str(references[0]), foreign, moved, other)
+            if bad not in references or what == "from another store"
             for count in (2, 0)
         ]
-    return {"shelved": shelved, "pages": pages, "refusals": refusals}
+    return {"stored": stored, "pages": pages, "bad_fetches": bad_fetches}
 
 
 exercise = Exercise(
@@ -128,7 +149,7 @@ def _call(report: Json, keep: int) -> str:
 
 @exercise.check("shelve_findings returns a new report")
 def returns_a_report(seed: int, evidence: Evidence) -> str | None:
-    for (report, keep), call in zip(_cases(seed), evidence["shelved"], strict=True):
+    for (report, keep), call in zip(_cases(seed), evidence["stored"], strict=True):
         value, keys = call["value"], [*report, "total", "reference"]
         if call["error"]:
             return f"{_call(report, keep)} raised {call['error']}"
@@ -142,7 +163,7 @@ def returns_a_report(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Only the first findings travel", 2, [returns_a_report])
 def bulk_stays_behind(seed: int, evidence: Evidence) -> str | None:
-    for (report, keep), call in zip(_cases(seed), evidence["shelved"], strict=True):
+    for (report, keep), call in zip(_cases(seed), evidence["stored"], strict=True):
         value, findings = call["value"], report["findings"]
         if value["findings"] != findings[:keep]:
             return (
@@ -181,10 +202,10 @@ def references_resolve(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Any other reference is a ToolError", 2, [references_resolve])
 def strays_are_refused(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["refusals"]:
+    for call in evidence["bad_fetches"]:
         if call["value"] != _REFUSED:
             return (
-                f"For {shown(call['stray'])}, a reference {call['what']}, fetch_findings "
+                f"For {shown(call['reference'])}, a reference {call['what']}, fetch_findings "
                 f"{_fetched(call)}\nExpected a ToolError, which the loop can hand back to the "
                 "model. Look at how you name a report, and at how you look the name up."
             )

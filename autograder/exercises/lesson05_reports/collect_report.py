@@ -1,12 +1,13 @@
+"""Tests that a report always comes back, whether a subagent delivers, talks or breaks off."""
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import product
-from typing import Any
+from itertools import combinations, product
+from typing import Any, TypedDict
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
-from autograder.scenarios.repository import files_using, toolbox_over
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
+from autograder.scenarios.repository import WatchedToolbox, files_using, toolbox_over
 from autograder.scenarios.tracing import replies_in
 from autograder.scenarios.verbatim import alteration, fragile, lengthy
 from cleanwindow import MODEL
@@ -27,18 +28,31 @@ _LONG_FILE = "notes.txt"
 _EMPTY_DELIVERY = Call(_DELIVER, {"findings": [], "not_found": [], "confidence": "low"})
 
 
+class Run(Attempt):
+    brief: str
+    offered: list[Json]
+    """The definitions of the tools that every request must offer."""
+    tool_runs: list[Json]
+
+
+class Evidence(TypedDict):
+    calls: list[Run]
+    """One for each of `_CASES`."""
+    reuses_a_list: bool
+
+
 def _delivers(reply: Reply) -> bool:
     return any(call.name == _DELIVER for call in reply.calls)
 
 
 def _ending(behaviour: _Behaviour, reason: StopReason | None = None) -> _Behaviour:
-    """Its delivery comes after another call, in a reply that stops for `reason`."""
+    """Its delivery comes after other calls, in a reply that stops for `reason`."""
 
     def ending(request: Request, job: Job) -> Reply:
         reply = behaviour(request, job)
         if not _delivers(reply):
             return reply
-        return replace(reply, calls=[_EXTRA_CALL, *reply.calls], stop_reason=reason)
+        return replace(reply, calls=[*[_EXTRA_CALL] * 3, *reply.calls], stop_reason=reason)
 
     return ending
 
@@ -69,10 +83,10 @@ def _searching(request: Request, job: Job) -> Reply:
     return Reply(calls=job.searches)
 
 
-def _erring(request: Request, job: Job) -> Reply:
+def _with_errors(request: Request, job: Job) -> Reply:
     markers = Markers(f"{job} {request.replies}")
-    missing = [Call("list_files", {"path": f"{markers.new()}/"}) for _ in range(2)]
-    return Reply(calls=[missing[0], *job.searches, missing[1]])
+    missing = [Call("list_files", {"path": f"{markers.new()}/"}) for _ in range(6)]
+    return Reply(calls=[missing[0], *job.searches, *missing[1 : 2 + 2 * request.replies]])
 
 
 def _marked(reply: Reply, markers: Markers) -> Reply:
@@ -95,28 +109,34 @@ class _Case:
         return f"With max_turns={self.max_turns} and a subagent that {self.subagent}"
 
 
-_CUT_SHORT = Reply(calls=[_EXTRA_CALL], stop_reason="max_tokens")
+_CUT_OFF = Reply(calls=[_EXTRA_CALL], stop_reason="max_tokens")
 _REFUSAL = Reply("I cannot help with that.", stop_reason="refusal")
 _LONG_READ = Reply(calls=[Call("read_file", {"path": _LONG_FILE})])
-_STUBBORN = _in_turn(_talking, _searching, _searching, _talking, _talking, _talking, reporter)
+_LATE_DELIVERY = _in_turn(_talking, _searching, _searching, _talking, _talking, _talking, reporter)
 _CASES = [
-    _Case("willing", "searches and delivers", reporter, 2),
-    _Case("willing", "delivers beside another call", _ending(reporter), 2),
-    _Case("willing", "delivers twice in one reply", _twice, 2),
+    _Case("delivers", "searches and delivers", reporter, 2),
+    _Case("delivers", "delivers beside other calls", _ending(reporter), 2),
+    _Case("delivers", "delivers twice in one reply", _twice, 2),
     _Case(
-        "willing", "delivers an empty report at once", _always(Reply(calls=[_EMPTY_DELIVERY])), 1
+        "delivers", "delivers an empty report at once", _always(Reply(calls=[_EMPTY_DELIVERY])), 1
     ),
     _Case("tools", "reads a very long file", _in_turn(_always(_LONG_READ), reporter), 3),
-    _Case("tools", "also lists missing folders", _in_turn(_erring, _erring, _erring, reporter), 4),
+    _Case(
+        "tools",
+        "also lists missing folders",
+        _in_turn(_with_errors, _with_errors, _with_errors, reporter),
+        4,
+    ),
     _Case("asked", "answers in prose until asked", talker, 3),
     _Case("asked", "answers in prose until asked", talker, 3, 3),
     _Case("asked", "sends an empty reply until asked", _silent, 3),
     _Case("asked", "searches until asked", wanderer, 4, 4),
     _Case("asked", "searches until asked", wanderer, 2, 2),
-    _Case("asked", "talks, searches, and talks again before it delivers", _STUBBORN, 7, 12),
+    _Case("asked", "searches until asked", wanderer, 11, 11),
+    _Case("asked", "talks, searches, and talks again before it delivers", _LATE_DELIVERY, 7, 12),
     _Case("broken", "is cut off by max_tokens", _ending(reporter, "max_tokens"), 2),
     _Case("broken", "is cut off on its last turn", _ending(wanderer, "max_tokens"), 2, 2),
-    _Case("broken", "is cut off in its first call", _always(_CUT_SHORT), 1),
+    _Case("broken", "is cut off in its first call", _always(_CUT_OFF), 1),
     _Case("broken", "is cut off in prose", _always(Reply("I saw", stop_reason="max_tokens")), 1),
     _Case("broken", "fails its schema", _ending(reporter, "schema_enforcement_failed"), 2),
     _Case("broken", "fills its window", _ending(reporter, "model_context_window_exceeded"), 2),
@@ -127,21 +147,21 @@ _CASES = [
     _Case("endless", "never stops searching", _searching, 3, 3),
     _Case("endless", "only ever talks", _in_turn(_searching, _talking), 4, 4),
     _Case("endless", "falls silent", _in_turn(_searching, _always(Reply())), 4, 4),
-    _Case("endless", "keeps listing missing folders", _erring, 2, 2),
+    _Case("endless", "keeps listing missing folders", _with_errors, 2, 2),
 ]
 
 
-def _last_is_reused(values: list[Any]) -> bool:
-    """Whether the last report holds the very same list as an earlier one."""
+def _share_a_list(values: list[Any]) -> bool:
+    """Whether two of the reports hold the very same list."""
     lists = [
         {id(each) for each in value.values() if isinstance(each, list)}
         for value in values
         if isinstance(value, dict)
     ]
-    return any(earlier & lists[-1] for earlier in lists[:-1])
+    return any(one & other for one, other in combinations(lists, 2))
 
 
-def _run(namespace: Namespace, seed: int) -> Iterator[Json]:
+def scenario(namespace: Namespace, seed: int) -> Evidence:
     markers = Markers(f"{seed} briefs")
     name = f"Old_{markers.new()}"
     briefs = {fragile(f"Find the calls of `{name}`.", markers): case for case in _CASES}
@@ -158,22 +178,20 @@ def _run(namespace: Namespace, seed: int) -> Iterator[Json]:
     client = client_for(api)
     returned: list[Any] = []
 
-    def collect(*arguments: Any) -> Any:
-        returned.append(namespace["collect_report"](*arguments))
-        return returned[-1]
+    def run(brief: str, case: _Case, tools: WatchedToolbox) -> Run:
+        def collect() -> Any:
+            returned.append(namespace["collect_report"](client, brief, tools, case.max_turns))
+            return returned[-1]
+
+        tools.runs.clear()
+        call = attempt(collect, api.ledger)
+        return {**call, "brief": brief, "offered": offered, "tool_runs": list(tools.runs)}
 
     files = files_using(name, seed, files=2, lines=7, uses=6) | {_LONG_FILE: lengthy(markers)}
     with toolbox_over(files) as tools:
         offered = plain([*tools.schemas, DELIVER_REPORT])
-        for brief, case in briefs.items():
-            tools.runs.clear()
-            outcome = attempt(partial(collect, client, brief, tools, case.max_turns), api.ledger)
-            facts = {"brief": brief, "offered": offered, "runs": plain(tools.runs)}
-            yield {**outcome, **facts, "reused": _last_is_reused(returned)}
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    return {"calls": list(_run(namespace, seed))}
+        calls = [run(brief, case, tools) for brief, case in briefs.items()]
+    return {"calls": calls, "reuses_a_list": _share_a_list(returned)}
 
 
 exercise = Exercise(
@@ -195,23 +213,27 @@ exercise = Exercise(
 )
 
 
-def _calls(evidence: Evidence, group: str) -> Iterator[tuple[_Case, Json]]:
+def _calls(evidence: Evidence, group: str) -> Iterator[tuple[_Case, Run]]:
     pairs = zip(_CASES, evidence["calls"], strict=True)
     return ((case, call) for case, call in pairs if case.group == group)
 
 
-def _course_problem(case: _Case, call: Json) -> str | None:
+def _requests(call: Run) -> list[Request]:
+    """Those that got a reply. A rejected one may have any shape."""
+    return [Request(each["request"]) for each in call["exchanges"] if each["reply"]]
+
+
+def _request_problem(case: _Case, call: Run) -> str | None:
     """What went wrong on the way, whatever was returned in the end."""
     exchanges = call["exchanges"]
     if call["error"]:
         return f"raised {call['error']}"
-    if not exchanges:
-        return "made no request. Use the client that it is given."
-    if error := exchanges[-1]["error"]:
+    if exchanges and (error := exchanges[-1]["error"]):
         return f"had its last request rejected: {error['message']}"
-    if any(exchange["request"]["model"] != MODEL for exchange in exchanges):
+    if not (requests := _requests(call)):
+        return "made no request. Use the client that it is given."
+    if any(request.model != MODEL for request in requests):
         return "used another model than MODEL."
-    requests = [Request(exchange["request"]) for exchange in exchanges]
     if markers_in(call["brief"])[0] not in requests[0].instructions:
         return "did not send the brief."
     for request, tool in product(requests, call["offered"]):
@@ -229,9 +251,10 @@ def _course_problem(case: _Case, call: Json) -> str | None:
     return None
 
 
-def _result_problem(call: Json) -> str | None:
-    for result in Request(call["exchanges"][-1]["request"]).results:
-        runs = (r for r in call["runs"] if (r["name"], r["input"]) == (result.name, result.input))
+def _result_problem(call: Run) -> str | None:
+    for result in _requests(call)[-1].results:
+        asked = (result.name, result.input)
+        runs = (run for run in call["tool_runs"] if (run["name"], run["input"]) == asked)
         run, what = next(runs, None), f"its {result.name} of {result.input.get('path')}"
         if run is None:
             return f"{what} was never run. Run every call, even after one has failed."
@@ -244,8 +267,8 @@ def _result_problem(call: Json) -> str | None:
     return None
 
 
-def _history_problem(case: _Case, call: Json) -> str | None:
-    turns = Request(call["exchanges"][-1]["request"]).turns
+def _history_problem(case: _Case, call: Run) -> str | None:
+    turns = _requests(call)[-1].turns
     kept = [essence(block) for turn in turns for block in turn["content"]]
     for reply in replies_in(call["exchanges"])[:-1]:
         if lost := [block["type"] for block in reply["content"] if essence(block) not in kept]:
@@ -253,12 +276,12 @@ def _history_problem(case: _Case, call: Json) -> str | None:
     return None
 
 
-def _asking_problem(case: _Case, call: Json) -> str | None:
-    answered = [exchange for exchange in call["exchanges"] if exchange["reply"]]
-    reasons = [reply["stop_reason"] for reply in replies_in(answered)]
-    for number in range(2, min(len(answered), case.max_turns) + 1):
+def _asking_problem(case: _Case, call: Run) -> str | None:
+    requests = _requests(call)
+    reasons = [reply["stop_reason"] for reply in replies_in(call["exchanges"])]
+    for number in range(2, min(len(requests), case.max_turns) + 1):
         due = reasons[number - 2] == "end_turn" or number == case.max_turns
-        if was_asked(Request(answered[number - 1]["request"])) != due:
+        if was_asked(requests[number - 1]) != due:
             return (
                 f"{case}, collect_report {'did not ask' if due else 'asked'} for the delivery in "
                 f"request {number}, after a reply that stopped for “{reasons[number - 2]}”.\nName "
@@ -269,7 +292,7 @@ def _asking_problem(case: _Case, call: Json) -> str | None:
 
 def _delivery_problem(evidence: Evidence, group: str) -> str | None:
     for case, call in _calls(evidence, group):
-        if problem := _course_problem(case, call):
+        if problem := _request_problem(case, call):
             return f"{case}, collect_report {problem}"
         last = of_type("tool_use", replies_in(call["exchanges"])[-1])
         delivered = [block["input"] for block in last if block["name"] == _DELIVER]
@@ -297,7 +320,7 @@ def _is_fallback(value: object) -> bool:
 
 def _fallback_problem(evidence: Evidence, group: str) -> str | None:
     for case, call in _calls(evidence, group):
-        if problem := _course_problem(case, call):
+        if problem := _request_problem(case, call):
             return f"{case}, collect_report {problem}"
         if not _is_fallback(call["value"]):
             return (
@@ -306,20 +329,20 @@ def _fallback_problem(evidence: Evidence, group: str) -> str | None:
             )
         if leaked(call["exchanges"], call["value"], allowed=call["brief"]):
             return f"{case}, the fallback holds what the subagent said or read. Use your own words."
-        if any(run["input"] == _EXTRA_CALL.input for run in call["runs"]):
+        if any(run["input"] == _EXTRA_CALL.input for run in call["tool_runs"]):
             return f"{case}, collect_report ran a call from the broken reply. Discard all of it."
     return None
 
 
 @exercise.check("A delivery is returned, and ends the loop")
 def returns_the_delivery(seed: int, evidence: Evidence) -> str | None:
-    return _delivery_problem(evidence, "willing")
+    return _delivery_problem(evidence, "delivers")
 
 
 @exercise.check("The brief, each output and each error arrive whole", 1, [returns_the_delivery])
 def texts_arrive_whole(seed: int, evidence: Evidence) -> str | None:
-    for _, call in _calls(evidence, "willing"):
-        brief, told = call["brief"], Request(call["exchanges"][0]["request"]).instructions
+    for _, call in _calls(evidence, "delivers"):
+        brief, told = call["brief"], _requests(call)[0].instructions
         if brief not in told:
             return f"collect_report did not send the brief word for word.{alteration(brief, told)}"
     return _delivery_problem(evidence, "tools")
@@ -341,6 +364,6 @@ def distrusts_broken_replies(seed: int, evidence: Evidence) -> str | None:
 def fallback_at_the_cap(seed: int, evidence: Evidence) -> str | None:
     if problem := _fallback_problem(evidence, "endless"):
         return problem
-    if any(call["reused"] for call in evidence["calls"]):
+    if evidence["reuses_a_list"]:
         return "Two fallbacks share one list, so an edit to one spoils both. Build it anew."
     return None

@@ -1,21 +1,33 @@
+"""Tests a strict schema for reviews, and that only a complete delivery is believed."""
+
 import json
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, NoReturn, get_args
+from copy import deepcopy
+from typing import Any, NoReturn, TypedDict, get_args
 
 import fastjsonschema
 
-from autograder.judging.attempts import attempt, outcome_of, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import MODEL, connect
-from cleanwindow.messages import Json, plain, strings_in
-from cleanwindow.mock.script import Call, Reply, StopReason
+from cleanwindow.messages import Json, strings_in
+from cleanwindow.mock.script import Call, Reply
 from cleanwindow.testing import Markers
 
 NAME = "deliver_review"
 MOST_FINDINGS = 5
 
 _UNTRUSTED = [reason for reason in get_args(StopReason) if reason != "tool_use"]
+
+
+class Evidence(TypedDict):
+    tool: Any
+    offered: Attempt
+    """A request that offers the tool."""
+    objections: Attempt
+    """What the tool's schema says of the good reviews, and then of the bad ones."""
+    calls: dict[str, list[Attempt]]
+    """The calls of review_in, by group of replies."""
 
 
 def _review(seed: int, severities: list[int], confidence: str = "high") -> Json:
@@ -80,8 +92,8 @@ def _replies(seed: int) -> dict[str, list[Reply]]:
     cut, draft = Call(NAME, {"findings": whole["findings"]}), Call(f"{NAME}_draft", whole)
     return {
         "good": [
-            Reply("Here it is.", [grep, Call(NAME, each), Call(NAME, whole)], "Done.")
-            for each in _good(seed)
+            Reply("Here.", [*[grep] * count, Call(NAME, each), grep, Call(NAME, whole)], "Done.")
+            for count, each in enumerate(_good(seed))
         ],
         "long": [Reply(calls=[Call(NAME, each), grep]) for each in _long(seed)],
         "none": [
@@ -99,10 +111,10 @@ def _refuse_to_fetch(address: str) -> NoReturn:
     raise ValueError(f"A $ref may only point inside the schema, and not to {address}.")
 
 
-def _verdicts(tool: Any, reviews: list[Json]) -> list[str | None]:
+def _objections(tool: Any, reviews: list[Json]) -> list[str | None]:
     """For each review, why the tool's schema refuses it, or None."""
     handlers = dict.fromkeys(("http", "https", "ftp", "file", "data", ""), _refuse_to_fetch)
-    validate = fastjsonschema.compile(plain(tool)["input_schema"], handlers, use_default=False)
+    validate = fastjsonschema.compile(deepcopy(tool)["input_schema"], handlers, use_default=False)
 
     def objection(review: Json) -> str | None:
         try:
@@ -115,7 +127,7 @@ def _verdicts(tool: Any, reviews: list[Json]) -> list[str | None]:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    tool, replies = namespace["REVIEW_TOOL"], _replies(seed)
+    tool, replies = attempt(lambda: namespace["REVIEW_TOOL"])["value"], _replies(seed)
     queue = [reply for group in replies.values() for reply in group]
     client = connect(script=lambda request: queue[int(request.instructions)])
 
@@ -123,16 +135,17 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
         messages: Any = [{"role": "user", "content": str(number)}]
         return client.messages.create(model=MODEL, max_tokens=4096, messages=messages, **options)
 
-    reviews = _good(seed) + [review for _, review in _bad(seed, plain(tool))]
-    evidence: Evidence = {
-        "tool": plain(tool),
-        "offered": attempt(lambda: ask(0, tools=[tool]).id),
-        "verdicts": attempt(partial(_verdicts, tool, reviews)),
+    def read(reply: Reply) -> Attempt:
+        message = ask(queue.index(reply))
+        return attempt(lambda: namespace["review_in"](message))
+
+    reviews = _good(seed) + [review for _, review in _bad(seed, tool)]
+    return {
+        "tool": tool,
+        "offered": attempt(lambda: ask(0, tools=[namespace["REVIEW_TOOL"]]).id),
+        "objections": attempt(lambda: _objections(tool, reviews)),
+        "calls": {kind: list(map(read, group)) for kind, group in replies.items()},
     }
-    for kind, group in replies.items():
-        messages = [ask(queue.index(reply)) for reply in group]
-        evidence[kind] = [attempt(partial(namespace["review_in"], each)) for each in messages]
-    return evidence
 
 
 exercise = Exercise(
@@ -192,9 +205,9 @@ def accepted(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("The schema admits reviews, and nothing else", 2, [accepted])
 def exact_shape(seed: int, evidence: Evidence) -> str | None:
-    if error := evidence["verdicts"]["error"]:
+    if error := evidence["objections"]["error"]:
         return f"input_schema is not a valid JSON schema: {error}"
-    objections = iter(evidence["verdicts"]["value"])
+    objections = iter(evidence["objections"]["value"])
     for review in _good(seed):
         if objection := next(objections):
             return f"input_schema refuses the valid review {shown(review)}: {objection}."
@@ -206,10 +219,10 @@ def exact_shape(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("review_in returns a delivered review")
 def returns_the_review(seed: int, evidence: Evidence) -> str | None:
-    for review, call in zip(_good(seed), evidence["good"], strict=True):
+    for review, call in zip(_good(seed), evidence["calls"]["good"], strict=True):
         if _differs(call["value"], review):
             return (
-                f"For a reply with thinking, text, a grep and two deliveries, review_in "
+                f"For a reply with thinking, text, other calls and two deliveries, review_in "
                 f"{outcome_of(call)}\nExpected the input of the first {NAME} call: {shown(review)}."
                 f"{_miscount(call['value'], review)}"
             )
@@ -218,7 +231,7 @@ def returns_the_review(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Anything else gives None", 3, [returns_the_review])
 def nothing_else_counts(seed: int, evidence: Evidence) -> str | None:
-    for reply, call in zip(_replies(seed)["none"], evidence["none"], strict=True):
+    for reply, call in zip(_replies(seed)["none"], evidence["calls"]["none"], strict=True):
         if call["error"] or call["value"] is not None:
             calls = f"a call of {reply.calls[0].name}" if reply.calls else "no call"
             reason = reply.stop_reason or ("tool_use" if reply.calls else "end_turn")
@@ -231,7 +244,7 @@ def nothing_else_counts(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Only the five most severe findings are kept", 1, [returns_the_review])
 def five_at_most(seed: int, evidence: Evidence) -> str | None:
-    for review, call in zip(_long(seed), evidence["long"], strict=True):
+    for review, call in zip(_long(seed), evidence["calls"]["long"], strict=True):
         if _differs(call["value"], review):
             severities = [finding["severity"] for finding in review["findings"]]
             return (

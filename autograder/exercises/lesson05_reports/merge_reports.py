@@ -1,16 +1,22 @@
+"""Tests that merged reports repeat nothing, believe only verified sources, and name the gaps."""
+
 import json
 import random
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
-from autograder.judging.attempts import attempt, outcome_of, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers
 
 _KEYS = ("findings", "unverified", "not_found", "gaps")
+
+
+class Evidence(TypedDict):
+    calls: dict[str, Attempt]
+    """By the name of the case."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,8 @@ def _identity(item: Any) -> str:
 
 def _run(scope: str, findings: list[Json], lines: list[str], **rest: Any) -> Json:
     report = {"findings": findings, "not_found": [], "confidence": "high"} | rest
-    return {"scope": scope, "report": report, "outputs": ["\n".join(lines[:2]), *lines[2:]]}
+    outputs = ["\n".join(part) for part in (lines[:2], ["No matches."], lines[2:]) if part]
+    return {"scope": scope, "report": report, "outputs": outputs}
 
 
 def _shown_by_grep(*findings: Json) -> list[str]:
@@ -76,14 +83,15 @@ def _doubtful(seed: int) -> _Case:
     sound = scope("its run has medium confidence and only verified findings")
     empty = scope("its run found nothing, with high confidence")
     idle = scope("its run has high confidence, and no finding to verify")
-    healed = scope("one of its runs is sound")
+    retried = scope("one of its runs is sound")
     outer = scope("it has no run, though a folder inside it has")
     inner = scope("its run is sound", outer)
-    gaps = liar, borrower, unsure, halves, *_ = [
+    gaps = liar, borrower, unsure, two_runs, mostly_right, *_ = [
         scope("its run has unverified findings"),
         scope("its run claims what only another run's output shows"),
         scope("its run has low confidence"),
         scope("one of its runs has low confidence, and the other an unverified finding"),
+        scope("one of its run's findings is unverified"),
         scope("it has no run"),
         scope("it has no run, though the folder around it has", sound),
         outer,
@@ -96,7 +104,9 @@ def _doubtful(seed: int) -> _Case:
     odd = finding(f"{sound}[id]/c++ (old).py:4")
     seen, hesitant = (finding(f"{name}pay.py:{rng.randrange(10, 99)}") for name in (liar, unsure))
     elsewhere = finding(f"{sound}tax.py:8", "only another subagent's output shows it")
-    half = finding(f"{halves}pay.py:2", "only another run on the same scope shows it")
+    half = finding(f"{two_runs}pay.py:2", "only another run on the same scope shows it")
+    verified = [finding(f"{mostly_right}pay.py:{line}") for line in range(1, 13)]
+    slip = finding(f"{mostly_right}pay.py:13", "no output shows it")
     near_misses = {
         f"{liar}notes.py:1:# was {liar}a.py:5: pay()": "it is only mentioned in the text of a line",
         f"  {liar}b.py:5: pay()": "the line that shows it begins with spaces",
@@ -119,24 +129,25 @@ def _doubtful(seed: int) -> _Case:
         _run(sound, [borrowed, odd], _shown_by_grep(elsewhere, borrowed, odd), confidence="medium"),
         _run(liar, lies, [*_shown_by_grep(seen), *near_misses], not_found=[liar]),
         _run(unsure, [hesitant], _shown_by_grep(hesitant), confidence="low", not_found=[unsure]),
-        _run(halves, [], _shown_by_grep(half), confidence="low"),
-        _run(halves, [half], ["No matches."]),
+        _run(two_runs, [], _shown_by_grep(half), confidence="low"),
+        _run(two_runs, [half], ["No matches."]),
+        _run(mostly_right, [*verified[:6], slip, *verified[6:]], _shown_by_grep(*verified)),
         _run(idle, [], []) | {"outputs": []},
-        *(_run(name, [], ["No matches."]) for name in (empty, healed, inner)),
+        *(_run(name, [], ["No matches."]) for name in (empty, retried, inner)),
     ]
     rng.shuffle(runs)
     around = [
         _run(borrower, [borrowed], []),
-        _run(healed, [], [], confidence="low", not_found=[healed]),
-        _run(healed, invented[:1], []),
+        _run(retried, [], [], confidence="low", not_found=[retried]),
+        _run(retried, invented[:1], []),
     ]
     expected: Json = {
-        "findings": [borrowed, odd, seen, hesitant],
-        "unverified": [*invented, half],
-        "not_found": [liar, unsure, healed],
+        "findings": [borrowed, odd, seen, hesitant, *verified],
+        "unverified": [*invented, half, slip],
+        "not_found": [liar, unsure, retried],
         "gaps": gaps,
     }
-    scopes = [sound, *gaps, empty, idle, healed, inner]
+    scopes = [sound, *gaps, empty, idle, retried, inner]
     return _Case(scopes, [*around, *runs, *around], expected, reasons)
 
 
@@ -154,13 +165,11 @@ _CASES = {"honest": _honest, "doubtful": _doubtful, "backwards": _backwards, "no
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    cases = {name: build(seed) for name, build in _CASES.items()}
-    return {
-        name: attempt(
-            partial(namespace["merge_reports"], case.scopes, json.loads(json.dumps(case.runs)))
-        )
-        for name, case in cases.items()
-    }
+    def merge(case: _Case) -> Attempt:
+        runs = json.loads(json.dumps(case.runs))
+        return attempt(lambda: namespace["merge_reports"](case.scopes, runs))
+
+    return {"calls": {name: merge(build(seed)) for name, build in _CASES.items()}}
 
 
 exercise = Exercise(
@@ -183,7 +192,7 @@ exercise = Exercise(
 
 def _difference(seed: int, evidence: Evidence, name: str, key: str) -> str | None:
     case = _CASES[name](seed)
-    got = Counter(map(_identity, evidence[name]["value"][key]))
+    got = Counter(map(_identity, evidence["calls"][name]["value"][key]))
     expected = Counter(map(_identity, case.expected[key]))
     for text in [*(got - expected), *(expected - got)]:
         item, reason = json.loads(text), case.reasons.get(text)
@@ -202,7 +211,7 @@ def _first_difference(seed: int, evidence: Evidence, names: list[str], *keys: st
 
 @exercise.check("merge_reports returns four lists")
 def four_lists(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence.values():
+    for call in evidence["calls"].values():
         value = call["value"] if isinstance(call["value"], dict) else {}
         if set(value) != set(_KEYS) or not all(isinstance(each, list) for each in value.values()):
             return f"merge_reports {outcome_of(call)}\nExpected a dict of just the lists {_KEYS}."

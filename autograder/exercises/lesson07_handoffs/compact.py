@@ -1,15 +1,17 @@
+"""Tests that compaction keeps the task, the tail and the facts, in a history the API accepts."""
+
 import copy
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.tracing import final_texts
 from autograder.scenarios.verbatim import alteration, fragile
 from cleanwindow import MODEL
 from cleanwindow.client import client_for
-from cleanwindow.messages import Json, blocks_of, essence, is_failure, of_type, plain
+from cleanwindow.messages import Json, blocks_of, essence, is_failure, of_type
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.rules import accept
@@ -30,8 +32,25 @@ _BAD_SUMMARIES = {
     "refused": Reply("I cannot", stop_reason="refusal"),
     "cut off by a full window": Reply("DONE", stop_reason="model_context_window_exceeded"),
     "ended by a stop sequence": Reply("DONE", stop_reason="stop_sequence"),
+    "paused": Reply("DONE", stop_reason="pause_turn"),
     "empty": Reply(thinking="There is little to say."),
 }
+
+
+class Compaction(Attempt):
+    before: list[Json]
+    keep: int
+    changed_its_input: bool
+
+
+class Evidence(TypedDict):
+    cuts: list[Compaction]
+    short: list[Compaction]
+    """With too little to drop."""
+    bad: dict[str, Compaction]
+    """By what was wrong with the summary."""
+    again: Compaction
+    """Of a history that the answer itself had compacted, if it returned one."""
 
 
 class _History:
@@ -87,35 +106,44 @@ def _first_history(seed: int) -> list[Json]:
     return history.messages
 
 
+def _long_history(seed: int) -> list[Json]:
+    history = _History(f"{seed} long", [{"role": "user", "content": _task(seed)}])
+    for turn in range(14):
+        output = history.long_log() if turn < 4 else history.fact("BUG")
+        history.work([history.text("DECISION")], [output], [])
+    return history.messages
+
+
 def _summariser(request: Request) -> Reply:
     stamp = Markers(request.fingerprints[-1]).new()
     return Reply([f"Summary {stamp}.", notes_on(request)], thinking=f"{Markers(stamp).new()}")
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def compact(messages: list[Json], keep: int, script: Script = _summariser) -> Json:
+    def compact(messages: list[Json], keep: int, script: Script = _summariser) -> Compaction:
         api, given = MockAPI(script, max_requests=20, truncates=False), copy.deepcopy(messages)
-        call = partial(namespace["compact_history"], client_for(api), _task(seed), given, keep)
-        outcome = attempt(call, api.ledger)
-        return {**outcome, "before": messages, "keep": keep, "touched": plain(given) != messages}
+        client, task = client_for(api), _task(seed)
+        call = attempt(lambda: namespace["compact_history"](client, task, given, keep), api.ledger)
+        changed = attempt(lambda: given)["value"] != messages
+        return {**call, "before": messages, "keep": keep, "changed_its_input": changed}
 
     history = _first_history(seed)
     cuts = [compact(history, keep) for keep in _KEEPS]
     cuts.append(compact([history[0], *history[3:5]], 1))  # The least that is worth a summary.
-    evidence: Evidence = {
+    cuts += [compact(_long_history(seed), keep) for keep in (2, 21)]
+    compacted = history if _shape_problem(cuts[2]) else cuts[2]["value"]
+    later = _History(f"{seed} later", list(compacted))
+    for _ in range(2):
+        later.work([], [later.fact("BUG")], [])
+    return {
         "cuts": cuts,
         "short": [compact(history, keep) for keep in _KEEPS_OF_EVERYTHING],
         "bad": {
             name: compact(history, 4, partial(lambda reply, _: reply, reply))
             for name, reply in _BAD_SUMMARIES.items()
         },
+        "again": compact(later.messages, 2),
     }
-    if not _shape_problem(cuts[2]):
-        later = _History(f"{seed} later", list(cuts[2]["value"]))
-        for _ in range(2):
-            later.work([], [later.fact("BUG")], [])
-        evidence["again"] = compact(later.messages, 2)
-    return evidence
 
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
@@ -152,11 +180,11 @@ exercise = Exercise(
 )
 
 
-def _name(call: Json) -> str:
+def _name(call: Compaction) -> str:
     return f"compact_history, with {len(call['before'])} messages and keep={call['keep']},"
 
 
-def _shape_problem(call: Json) -> str | None:
+def _shape_problem(call: Compaction) -> str | None:
     if call["error"]:
         return f"raised {call['error']}"
     try:
@@ -176,16 +204,16 @@ def _blocks(messages: list[Json]) -> list[Json]:
     ]
 
 
-def _cut(call: Json) -> int:
+def _cut(call: Compaction) -> int:
     cut: int = max(len(call["before"]) - call["keep"], 0)
     return cut - bool(of_type("tool_result", call["before"][cut]))
 
 
-def _tail(call: Json) -> list[Json]:
+def _tail(call: Compaction) -> list[Json]:
     return _blocks(call["before"][_cut(call) :])
 
 
-def _ending(call: Json) -> list[Json]:
+def _ending(call: Compaction) -> list[Json]:
     return _blocks(call["value"])[-len(_tail(call)) :]
 
 
@@ -194,24 +222,25 @@ def _outline(blocks: list[Json]) -> list[tuple[str, list[str]]]:
     return [(block["role"], markers_in(block)[:1]) for block in blocks]
 
 
-def _ends_with_the_tail(call: Json) -> bool:
+def _ends_with_the_tail(call: Compaction) -> bool:
     return _outline(_ending(call)) == _outline(_tail(call))
 
 
-def _head(call: Json) -> list[Json]:
+def _head(call: Compaction) -> list[Json]:
     return _blocks(call["value"])[: -len(_tail(call))]
 
 
-def _head_text(call: Json) -> str:
+def _head_text(call: Compaction) -> str:
     return "\n".join(block.get("text", "") for block in _head(call))
 
 
-def _summary(call: Json) -> list[str]:
+def _summary(call: Compaction) -> list[str]:
     return final_texts(call["exchanges"][-1:]) or []
 
 
-def _lost_facts(call: Json) -> Iterator[str]:
-    before, after = (Request(_AGENT | {"messages": call[key]}) for key in ("before", "value"))
+def _lost_facts(call: Compaction) -> Iterator[str]:
+    histories = call["before"], call["value"]
+    before, after = (Request(_AGENT | {"messages": each}) for each in histories)
     return (line for line in notes_on(before).splitlines() if line not in after.text)
 
 
@@ -229,7 +258,7 @@ def _place_of(line: str, messages: list[Json]) -> str:
     return f"{place}, whose content is {form}"
 
 
-def _head_problem(seed: int, call: Json) -> str | None:
+def _head_problem(seed: int, call: Compaction) -> str | None:
     head = _head_text(call)
     if not leaked(_task(seed), head):
         return "returned a history that does not begin with the task, word for word."
@@ -251,7 +280,7 @@ def returns_messages(seed: int, evidence: Evidence) -> str | None:
         if problem := _shape_problem(call):
             return f"{_name(call)} {problem}"
     for call in *evidence["cuts"], *evidence["short"], *evidence["bad"].values():
-        if call["touched"]:
+        if call["changed_its_input"]:
             return f"{_name(call)} changed the list that it was given, or a message in it."
     return None
 

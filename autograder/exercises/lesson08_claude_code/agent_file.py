@@ -1,8 +1,11 @@
-import re
-from typing import Any
+"""Tests that two Claude Code agent files grant what their jobs need, and nothing more."""
 
-from autograder.judging.attempts import shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+import re
+from functools import partial
+from typing import Any, TypedDict
+
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow.claude_code import Agent, parse_agent
 from cleanwindow.claude_code.agents import tool_of
 
@@ -16,8 +19,13 @@ _RUNS_THE_SCRIPT = re.compile(
 )
 
 
+class Evidence(TypedDict):
+    files: dict[str, Attempt]
+    """By the name of the variable."""
+
+
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    return {variable: namespace[variable] for variable in (REVIEWER, RUNNER)}
+    return {"files": {name: attempt(partial(namespace.get, name)) for name in (REVIEWER, RUNNER)}}
 
 
 exercise = Exercise(
@@ -37,10 +45,14 @@ exercise = Exercise(
 )
 
 
+def _agent(evidence: Evidence, variable: str) -> Agent:
+    return parse_agent(evidence["files"][variable]["value"])
+
+
 def _load_problem(evidence: Evidence, variable: str, name: str) -> str | None:
-    if not isinstance(evidence[variable], str):
-        return f"{variable} is {shown(evidence[variable])}. Expected the file's text, a string."
-    agent = parse_agent(evidence[variable])
+    if (file := evidence["files"][variable])["type"] != "str":
+        return f"{variable} is {shown(file['value'])}. Expected the file's text, a string."
+    agent = _agent(evidence, variable)
     if agent.problems:
         return f"Claude Code would not load {variable}. {' '.join(agent.problems)}"
     if agent.name != name:
@@ -99,7 +111,7 @@ def reviewer_loads(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("The reviewer can only read", 3, [reviewer_loads])
 def reviewer_only_reads(seed: int, evidence: Evidence) -> str | None:
-    agent = parse_agent(evidence[REVIEWER])
+    agent = _agent(evidence, REVIEWER)
     if agent.fields.get("hooks"):
         return "reviewer sets `hooks`, which run commands whatever its tools are. Expected none."
     return _privilege_problem(agent, {"Read", "Grep", "Glob"}, (*_MODES_THAT_ASK_OR_REFUSE, "plan"))
@@ -112,13 +124,13 @@ def runner_loads(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("The test runner has only what it needs", 2, [runner_loads])
 def runner_has_least_privilege(seed: int, evidence: Evidence) -> str | None:
-    agent = parse_agent(evidence[RUNNER])
+    agent = _agent(evidence, RUNNER)
     return _privilege_problem(agent, {"Bash", "Read"}, _MODES_THAT_ASK_OR_REFUSE)
 
 
 @exercise.check("The test runner is cheap and stops", 1, [runner_loads])
 def runner_is_cheap(seed: int, evidence: Evidence) -> str | None:
-    fields = parse_agent(evidence[RUNNER]).fields
+    fields = _agent(evidence, RUNNER).fields
     model, turns = fields.get("model"), fields.get("maxTurns")
     if not re.fullmatch(r"haiku|claude-haiku-\d[\d-]*", str(model)):
         return f"test-runner's `model` is {shown(model)}. Expected haiku, or a Haiku model's id."
@@ -132,7 +144,7 @@ def runner_is_cheap(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("A hook vets every command", 2, [runner_loads])
 def hook_vets_commands(seed: int, evidence: Evidence) -> str | None:
-    hooks = parse_agent(evidence[RUNNER]).fields.get("hooks")
+    hooks = _agent(evidence, RUNNER).fields.get("hooks")
     if not (groups := _mappings_under("PreToolUse", hooks)):
         return (
             f"test-runner's `hooks` is {shown(hooks)}. Expected a list under PreToolUse, the "

@@ -1,10 +1,12 @@
+"""Tests the tokens that each subagent used and returned, as read from a session's transcripts."""
+
 import json
 import random
 from dataclasses import dataclass, field
-from functools import partial
+from typing import TypedDict
 
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import estimate_tokens
 from cleanwindow.messages import Json, of_type
 from cleanwindow.testing import Markers
@@ -14,13 +16,18 @@ FIGURES = ("process", "conclusion", "billed")
 _WRITTEN, _READ = "cache_creation_input_tokens", "cache_read_input_tokens"
 
 
+class Evidence(TypedDict):
+    tallies: dict[str, Attempt]
+    """By the name of the session."""
+
+
 @dataclass
 class _Run:
     """One agent's lines, with the figures that they add up to."""
 
     id: str | None
-    story: str
-    chance: random.Random
+    description: str
+    rng: random.Random
     lines: list[Json] = field(default_factory=list)
     figures: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FIGURES, 0))
 
@@ -35,8 +42,8 @@ class _Run:
         `cache` replaces the two cache counters, and `early` is added to the input and output
         counts of the other lines.
         """
-        size, output = size + self.chance.randrange(900), output + self.chance.randrange(500)
-        written = self.chance.randrange(200, 900)
+        size, output = size + self.rng.randrange(900), output + self.rng.randrange(500)
+        written = self.rng.randrange(200, 900)
         if cache is None:
             cache = {_WRITTEN: written, _READ: size - written - 40}
         fresh = size - sum(filter(None, cache.values()))
@@ -47,7 +54,7 @@ class _Run:
             "service_tier": "standard",
         }
         placeholder = usage | {"input_tokens": fresh + early, "output_tokens": 1 + early}
-        reply_id = f"msg_{self.chance.getrandbits(48):x}"
+        reply_id = f"msg_{self.rng.getrandbits(48):x}"
         contents = [list(map(self._block, kinds.split())) for kinds in lines]
         for content in contents:
             counted = usage if content is contents[-1] else placeholder
@@ -62,11 +69,11 @@ class _Run:
 
     def _block(self, kind: str) -> Json:
         if kind == "tool_use":
-            call_id = f"toolu_{self.chance.getrandbits(48):x}"
+            call_id = f"toolu_{self.rng.getrandbits(48):x}"
             return {"type": kind, "id": call_id, "name": "Read", "input": {"file_path": "shop.py"}}
-        if kind == "refrain":  # The line break starts a token, so joining or stripping shows.
+        if kind == "short":  # The line break starts a token, so joining or stripping shows.
             return {"type": "text", "text": "Done.\n"}
-        return {"type": kind, kind: "Look." * self.chance.randrange(20, 200)}
+        return {"type": kind, kind: "Look." * self.rng.randrange(20, 200)}
 
     def _add(self, role: str, message: Json) -> None:
         owner = {"agentId": self.id} if self.id else {}
@@ -76,11 +83,11 @@ class _Run:
 
 def _runs(seed: int) -> list[_Run]:
     """The subagents, and last the main agent."""
-    chance, markers = random.Random(f"transcript {seed}"), Markers(f"{seed} agents")
+    rng, markers = random.Random(f"transcript {seed}"), Markers(f"{seed} agents")
     runs: list[_Run] = []
 
-    def agent(story: str, *, searches: bool = True, is_main: bool = False) -> _Run:
-        runs.append(run := _Run(None if is_main else f"a{markers.new()[2:]}", story, chance))
+    def agent(description: str, *, searches: bool = True, is_main: bool = False) -> _Run:
+        runs.append(run := _Run(None if is_main else f"a{markers.new()[2:]}", description, rng))
         run.user("Look into the shop.")
         if searches:
             run.reply(4000, "thinking", "text", "tool_use")
@@ -95,10 +102,16 @@ def _runs(seed: int) -> list[_Run]:
     agent("wrote more text after a tool call, in its last reply").reply(33_000, "tool_use", "text")
     agent("has text and a tool call on one line").reply(33_000, "text tool_use text")
     agent("has several blocks on a line").reply(33_000, "thinking text text", "text")
-    agent("ended with three short, equal text blocks").reply(33_000, *["refrain"] * 3)
+    agent("ended with three short, equal text blocks").reply(33_000, *["short"] * 3)
     agent("ended with a reply that has no text").reply(33_000, "thinking")
     agent("wrote a very long reply to a smaller request").reply(28_000, "text", output=9000)
     agent("has too high a usage on an early line").reply(33_000, "thinking", "text", early=2000)
+
+    run = agent("made its largest request with a cold cache, and many more after a compaction")
+    run.reply(60_000, "tool_use", cache={_WRITTEN: 59_000, _READ: 0})
+    for size in range(5000, 17_000, 1000):
+        run.reply(size, "tool_use")
+    agent("ended with a reply of many lines").reply(33_000, "thinking", *["text"] * 6)
 
     run = agent("was resumed after a first report, and has no cache counters", searches=False)
     run.reply(3000, "text", cache={})
@@ -120,7 +133,7 @@ def _runs(seed: int) -> list[_Run]:
 
     main = agent("is the main agent", is_main=True)
     main.lines[-1]["toolUseResult"] = {"agentId": "a0elsewhere"}
-    main.lines.append({"type": "file-history-snapshot", "snapshot": {}})
+    main.lines.append({"type": "file-hidescription-snapshot", "snapshot": {}})
     main.reply(40_000, "text")
     return runs
 
@@ -144,8 +157,10 @@ def _sessions(seed: int) -> dict[str, tuple[list[str], list[_Run]]]:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    tally = namespace["tally_subagents"]
-    return {name: attempt(partial(tally, lines)) for name, (lines, _) in _sessions(seed).items()}
+    def tally(lines: list[str]) -> Attempt:
+        return attempt(lambda: namespace["tally_subagents"](lines))
+
+    return {"tallies": {name: tally(lines) for name, (lines, _) in _sessions(seed).items()}}
 
 
 exercise = Exercise(
@@ -166,11 +181,11 @@ exercise = Exercise(
 )
 
 
-def _shape_problem(call: Json, subagents: list[_Run]) -> str | None:
+def _shape_problem(call: Attempt, subagents: list[_Run]) -> str | None:
     if call["error"]:
         return f"raised {call['error']}"
     expected = {str(run.id) for run in subagents}
-    if call["type"] != "dict":
+    if not isinstance(call["value"], dict):
         return f"returned {shown(call['value'])}. Expected a dict by agentId."
     if (keys := set(call["value"])) != expected:
         return (
@@ -186,11 +201,11 @@ def _shape_problem(call: Json, subagents: list[_Run]) -> str | None:
 
 def _figure_problem(seed: int, evidence: Evidence, figure: str, advice: str) -> str | None:
     for run in _runs(seed)[:-1]:
-        got = evidence["a session"]["value"][run.id].get(figure)
+        got = evidence["tallies"]["a session"]["value"][run.id].get(figure)
         if got != run.figures[figure]:
             return (
-                f"For a subagent that {run.story}, tally_subagents gave {figure} = {shown(got)}. "
-                f"Expected {run.figures[figure]:,}.\n{advice}"
+                f"For a subagent that {run.description}, tally_subagents gave {figure} = "
+                f"{shown(got)}. Expected {run.figures[figure]:,}.\n{advice}"
             )
     return None
 
@@ -198,7 +213,7 @@ def _figure_problem(seed: int, evidence: Evidence, figure: str, advice: str) -> 
 @exercise.check("Every subagent has an entry")
 def finds_the_subagents(seed: int, evidence: Evidence) -> str | None:
     for name, (_, subagents) in _sessions(seed).items():
-        if name != "damaged" and (problem := _shape_problem(evidence[name], subagents)):
+        if name != "damaged" and (problem := _shape_problem(evidence["tallies"][name], subagents)):
             return f"On {name}, tally_subagents {problem}"
     return None
 
@@ -229,12 +244,12 @@ def billed_tokens(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Damaged lines are skipped", 2, [process_tokens])
 def skips_damaged_lines(seed: int, evidence: Evidence) -> str | None:
-    call, (_, (run,)) = evidence["damaged"], _sessions(seed)["damaged"]
+    call, (_, (run,)) = evidence["tallies"]["damaged"], _sessions(seed)["damaged"]
     problem = _shape_problem(call, [run])
     if not problem:
         got, clean = (
             {figure: each["value"][run.id].get(figure) for figure in FIGURES}
-            for each in (call, evidence["a session"])
+            for each in (call, evidence["tallies"]["a session"])
         )
         problem = None if got == clean else f"gave {shown(got)}, and without them {shown(clean)}."
     return problem and (
