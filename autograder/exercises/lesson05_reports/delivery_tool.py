@@ -11,7 +11,7 @@ from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
 from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import MODEL, connect
 from cleanwindow.messages import Json, strings_in
-from cleanwindow.mock.script import Call, Reply
+from cleanwindow.mock.script import Call, Reply, StopReason
 from cleanwindow.testing import Markers
 
 NAME = "deliver_review"

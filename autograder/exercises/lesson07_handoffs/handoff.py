@@ -191,7 +191,7 @@ def _lateness(run: Run) -> str | None:
 def _earliness(run: Run) -> str | None:
     for step, following in pairwise(_steps(run)):
         if step.calls_tools and following.is_notes:
-            paths = [call["input"]["path"] for call in of_type("tool_use", step.reply)]
+            paths = [call["input"].get("path") for call in of_type("tool_use", step.reply)]
             results = [f"{run['logs'].get(path, '')}\nDONE {path}" for path in paths]
             held = step.tokens + step.reply["usage"]["output_tokens"] + estimate_tokens(results)
             if max(held, following.tokens) < run["handoff_at"]:
