@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from playwright.sync_api import expect
 from support.browser import chromium_page, jupyter_server, needs_chromium
 from support.class_notebooks import ASSIGNMENT, WRITTEN, StudentNotebook, feedback, rows
@@ -13,8 +14,9 @@ from autograder.judging.exercise import exercise_named
 ANSWER = 'It all crossed.\n\n<img src=x onerror="document.title=1"> <i id="live">$x$</i></pre>'
 
 
+@pytest.mark.slow
 @needs_chromium
-def test_the_button_grades_and_a_mark_reaches_grades_csv(tmp_path, monkeypatch):
+def test_the_button_grades_and_marks_count_for_the_answer_seen(tmp_path, monkeypatch):
     course = enter_course(tmp_path, monkeypatch)
     # Stock nbgrader would reject this file, and would let its code write in the course folder.
     escape = course.root / "escaped"
@@ -51,6 +53,26 @@ def test_the_button_grades_and_a_mark_reaches_grades_csv(tmp_path, monkeypatch):
                 page.locator(field).fill(value)
                 page.locator(field).blur()
 
+        rubric = page.locator(".nbgrader_cell", has_text="It all").locator(".marker-note")
+        expect(rubric).to_contain_text("Rubric, 6 points.")
+        assert autograder("grade") == 0
+        assert rows(course)["007"]["score"] == str(points + 4.5)
+        assert "Say why." in feedback(course, "007")
+
+        # The tab stays open on the old answer while a new one is graded.
+        notebook.write(WRITTEN, "It all changed.").submit(course, "007", "mine.ipynb")
+        assert autograder("grade") == 0
+        page.locator(f"input#{WRITTEN}").fill("6")
+        page.locator(f"input#{WRITTEN}").blur()
+        expect(page.get_by_role("alert")).to_contain_text("Not saved: this page shows work")
+        assert autograder("export") == 0 and rows(course)["007"]["score"] == ""
+
+        page.get_by_role("link", name="Back to the submissions").click()
+        page.get_by_role("link", name="Submission #1").click()
+        expect(rubric).to_contain_text("Say why.")
+        with page.expect_response(lambda response: response.request.method == "PUT"):
+            page.get_by_role("button", name="Resolve").click()
+
     assert autograder("grade") == 0
     assert rows(course)["007"]["score"] == str(points + 4.5)
-    assert "Say why." in feedback(course, "007")
+    assert "Say why." not in feedback(course, "007")
