@@ -5,6 +5,7 @@
 
 Each notebook is a different mix of right and wrong answers from the answer bank. Every time is
 that of a whole command, start-up included. Ours writes feedback and grades.csv; stock does not.
+Ours runs three times, each in a fresh course folder, and the median counts.
 """
 
 import argparse
@@ -30,6 +31,7 @@ from autograder.classroom.course import Course
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if "ANTHROPIC" not in name}
 SHARE_RIGHT = 0.6
+OUR_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -120,14 +122,18 @@ def main() -> int:
 
     distinct = len({tuple(mix.values()) for mix in mixes(count)})
     print(f"{os.cpu_count()} cores, {len(EXERCISES)} exercises, {distinct} distinct mixes")
-    ours = measure(count, "autograder grade")
+    runs = [measure(count, "autograder grade") for _ in range(OUR_RUNS)]
+    ours = sorted(runs, key=lambda run: run.seconds)[OUR_RUNS // 2]
     stock = measure(count, "nbgrader autograde", stock=True)
     bookkeeping = measure(count, "nbgrader autograde --no-execute", stock=True)
     big = measure(large, "autograder grade") if large else None
 
-    differing = sorted({key for key, _ in ours.passes.items() ^ stock.passes.items()})
+    differing = sorted(
+        {key for run in runs for key, _ in run.passes.items() ^ stock.passes.items()}
+    )
     total, passed = len(ours.passes), sum(ours.passes.values())
-    print(f"\nSpeed: {stock.seconds / ours.seconds:.1f} times that of stock nbgrader")
+    print(f"\nMedian of our {OUR_RUNS} runs: {ours.seconds:.1f} s")
+    print(f"Speed: {stock.seconds / ours.seconds:.1f} times that of stock nbgrader")
     print(f"Same pass or fail: {total - len(differing)} of {total} exercises ({passed} passes)")
     for student, check in differing:
         print(f"  differs: {student}, {check}")

@@ -81,7 +81,7 @@ def feedback_page(entry: Entry, status: WorkStatus, autograded: Json, addressee:
     elif status.status == "unreadable" and entry.record:
         total = f"No score. {' '.join(entry.record.problems)}"
     else:
-        total = "No score yet. Your instructor has still to look at this work."
+        total = "No score yet. Your instructor needs to look at this work."
     student = f"{entry.student_name} ({entry.student})" if entry.student_name else entry.student
     body = _BODY.render(
         assignment=entry.assignment, student=addressee or student, total=total, sections=sections

@@ -15,7 +15,6 @@ from autograder.classroom.course import Course
 from autograder.classroom.gradebook.entries import Entry
 from autograder.classroom.gradebook.records import Mark
 from autograder.classroom.gradebook.status import WorkStatus
-from autograder.errors import UserError
 from autograder.notebooks.alignment import Slot
 from autograder.notebooks.assignments import source_of
 from cleanwindow.messages import Json
@@ -37,14 +36,13 @@ _TOP = _template("""
 </div>
 """)
 _BESIDE = _template("""
-<div class="marker-note well well-sm rendered_html tex2jax_ignore"
-     style="flex: {{ 1 if rubric else 0.5 }}; min-width: 0; margin: 0; overflow-wrap: anywhere">
-  <style>.marker-note :is(td, th) { text-align: left !important }
-    .marker-note table { table-layout: auto !important; font-size: inherit !important }</style>
+<div class="marker-note well well-sm tex2jax_ignore"
+     style="flex: {{ 1 if rubric else 0.5 }}; min-width: 0; margin: 0; overflow-wrap: break-word">
+  <style>.marker-note :is(td, th) { padding: 0 12px 6px 0; vertical-align: top }</style>
   <small class="text-muted">Only you see this</small>
   {{ rubric }}
   {% for mark in marks %}
-  <p><b>For an earlier answer</b>
+  <p style="margin-top: 8px"><b>For an earlier answer</b>
     {%- if mark.score is not none %}, you gave {{ "%g" % mark.score }}{% endif %}
     {%- if mark.extra_credit %}, you added {{ "%g" % mark.extra_credit }} in extra credit{% endif %}
     {%- if mark.comment %}, you wrote this, which is now left out of the feedback:{% endif %}</p>
@@ -63,10 +61,8 @@ def rubrics_of(course: Course, assignment: str) -> dict[str, Markup]:
     path = course.source / assignment / course.notebook_name(assignment)
     try:
         slots = [Slot(cell) for cell in json.loads(path.read_bytes())["cells"]]
-    except (FileNotFoundError, ValueError, KeyError) as error:
-        raise UserError(
-            f"{path} is missing or damaged. Without it, `autograder init .` puts the course's back."
-        ) from error
+    except (FileNotFoundError, ValueError, KeyError):
+        return {}  # No grade depends on them.
     return {slot.name: _rubric(source_of(slot.released)) for slot in slots if slot.takes_prose}
 
 

@@ -37,7 +37,7 @@ def mark_ungraded(course: Course) -> None:
 
 
 def refresh_results(course: Course, config: Config | None = None) -> list[GradeRow]:
-    """Does that too, and brings late penalties and feedback up to date with the marks."""
+    """Does what `mark_ungraded` does, and brings late penalties and feedback up to date."""
     with course.gradebook() as gradebook:
         writer = ResultWriter(course, gradebook, config)
         for entry in withdraw_replaced(course, gradebook).values():

@@ -76,6 +76,7 @@ def test_a_disk_that_fills_during_a_run(course, capsys):
     assert [status for status, _ in scores(course).values()].count("graded") == 12
 
 
+@pytest.mark.filterwarnings("ignore")  # Those of stock nbgrader.
 @pytest.mark.parametrize("change", ["another loop", "another exporter"])
 def test_an_nbgrader_that_passes_us_by_runs_no_code(course, monkeypatch, caplog, change):
     earlier = {"exporter_class": "autograder.classroom.plugins.AutogradeExporter"}
