@@ -9,6 +9,7 @@ from autograder.classroom.course import Course
 from autograder.classroom.gradebook.results import mark_ungraded
 from autograder.classroom.lms.collect_report import Report
 from autograder.classroom.lms.downloads import unpack
+from autograder.classroom.lms.feedback_zip import feedback_zip
 from autograder.classroom.lms.filing import file_upload, keep_originals
 from autograder.classroom.lms.groups import grouped_for, keep_groups
 from autograder.classroom.lms.matching import Owner, ids_in, owner_of
@@ -88,6 +89,8 @@ def _collect(course: Course, options: argparse.Namespace) -> Report:
             for student in report.enrolled:
                 gradebook.add_student(student)
     finally:
+        if report.outcomes["replaced"]:
+            feedback_zip(course, assignment).unlink(missing_ok=True)
         mark_ungraded(course)
     return report
 

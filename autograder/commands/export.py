@@ -1,10 +1,11 @@
-"""`autograder export [--fill SHEET]`"""
+"""`autograder export [--fill SHEET] [--assignment ASSIGNMENT]`"""
 
 import argparse
 from pathlib import Path
 
 from autograder.classroom.course import Course
-from autograder.classroom.grades import grade_rows, write_rows
+from autograder.classroom.gradebook.results import refresh_results
+from autograder.classroom.lms.feedback_zip import write_feedback_zip
 from autograder.classroom.lms.sheets import Request, fill
 from autograder.classroom.lms.students import Students
 from autograder.errors import UserError
@@ -19,14 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHEET",
         help="also copy this Canvas gradebook or Moodle worksheet to filled/, with the scores in",
     )
-    parser.add_argument("--assignment", help="the one assignment to fill in; Moodle needs it")
-    parser.add_argument("--column", help="its title in Canvas, if that does not hold its id")
+    parser.add_argument(
+        "--assignment", help="the one assignment to fill in and return; a Moodle sheet needs it"
+    )
+    parser.add_argument("--column", help="its whole title in Canvas, if that is not its id")
     parser.add_argument("--scale", action="store_true", help="convert to the sheet's maximum")
 
 
 def run(options: argparse.Namespace) -> int:
-    if not options.fill and (options.assignment or options.column or options.scale):
-        raise UserError("--assignment, --column and --scale go with --fill SHEET.")
+    if not options.fill and (options.column or options.scale):
+        raise UserError("--column and --scale go with --fill SHEET.")
     if options.column and not options.assignment:
         raise UserError("--column needs --assignment, to say whose scores go in it.")
     course = Course.here()
@@ -38,18 +41,20 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _export(course: Course, options: argparse.Namespace) -> None:
-    with course.gradebook() as gradebook:
-        grades = list(grade_rows(course, gradebook))
-    write_rows(course.grades_file, grades)
+    grades, students = refresh_results(course), Students.of(course)
     print(printable(f"Wrote {course.grades_file}"))
     if waiting := sum(bool(grade.to_mark) for grade in grades):
         print(f"Submissions without a score until their answers are marked: {waiting}")
+
+    for assignment in [options.assignment] if options.assignment else course.assignment_ids:
+        for line in write_feedback_zip(course, assignment, students, grades):
+            print(printable(line))
 
     if options.fill:
         copy = course.filled / options.fill.name
         if copy.resolve() == options.fill.resolve():
             raise UserError(f"{options.fill} is already filled in. Use the LMS's own export.")
         request = Request(options.fill, options.assignment, options.column, options.scale)
-        content, report = fill(course, request, Students.of(course), grades)
+        content, report = fill(course, request, students, grades)
         write_whole(copy, content)
         print(printable("\n".join([f"Wrote {copy}", *report])))

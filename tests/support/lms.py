@@ -1,11 +1,23 @@
 """Grades without a grading run, and the files that `autograder export` makes of them."""
 
 import csv
+from datetime import datetime
 from pathlib import Path
+
+from nbgrader.plugins import BasePlugin
+from traitlets import Float
 
 from autograder.classroom.gradebook.records import Record, store
 from autograder.classroom.gradebook.submitted import fingerprint_of
 from support.course_folder import ASSIGNMENT, autograder, collect
+from support.marking import configure
+
+
+class FixedPenalty(BasePlugin):
+    points = Float().tag(config=True)
+
+    def late_submission_penalty(self, student_id, score, total_seconds_late):
+        return self.points
 
 
 def record_grades(course, student, written=None, extra=None, penalty=None, status="graded"):
@@ -15,8 +27,12 @@ def record_grades(course, student, written=None, extra=None, penalty=None, statu
     with course.gradebook() as gradebook, gradebook.db.no_autoflush:
         submission = gradebook.add_submission(ASSIGNMENT, student)
         (notebook,) = submission.notebooks
-        notebook.late_submission_penalty = penalty
-        for grade in notebook.grades if status != "unreadable" else []:
+        if penalty:
+            submission.assignment.duedate = datetime(2026, 3, 1)
+            submission.timestamp = datetime(2026, 3, 2)
+            plugin = 'c.AssignLatePenalties.plugin_class = "support.lms.FixedPenalty"'
+            configure(course, plugin, f"c.FixedPenalty.points = {penalty}")
+        for grade in notebook.grades if status == "graded" else []:
             if grade.cell_type == "code":
                 grade.auto_score, grade.needs_manual_grade = grade.max_score, False
             elif written is not None:

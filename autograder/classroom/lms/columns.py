@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from autograder.classroom.lms.tables import Table, tidy
+from autograder.classroom.lms.tables import Table, folded
 from autograder.errors import UserError
 
 _CANVAS_ASSIGNMENT = re.compile(r"(?P<title>.*?) ?\(\d+\)")
@@ -53,7 +53,7 @@ def canvas_columns(table: Table, assignments: list[str], title: str | None) -> d
 
 def _words(title: str) -> str:
     """Whole words and numbers, between spaces: `Week 1` is not in `Week 10`, nor `Week 1.0`."""
-    words = re.findall(r"[^\W\d_]+|\d+", tidy(title).casefold())
+    words = re.findall(r"[^\W\d_]+|\d+", folded(title))
     return f" {' '.join(words)} "
 
 

@@ -93,6 +93,8 @@ def _moodle_owner(match: re.Match[str], students: Students) -> Owner:
     if groups and not holders & namesakes:
         groups = groups & {name} or groups
         owner = _one_of(namesakes | groups) if namesakes else _group(groups, students)
+    elif not (holders or namesakes):
+        owner = Owner(problem=f"nobody on the roster, and no group, is called {name!r}")
     elif not holders:
         owner = replace(_one_of(namesakes), by_name=True)
     elif any(_fits(name, students.by_id[each]) for each in holders):
@@ -143,7 +145,7 @@ def _canvas_reading(match: re.Match[str], students: Students) -> Owner:
     by_id = found or students.called(number)
     if (groups := students.groups_called(name)) and not by_name:
         # The id is that of one member, who stands for the group.
-        theirs = {students.by_id[each].group or "" for each in found}
+        theirs = {students.groups.get(each, "") for each in found}
         owner = _group(groups & theirs or groups, students)
         if found and not groups & theirs:
             owner = Owner(problem=f"the roster does not have {min(found)} in {min(groups)}")

@@ -59,7 +59,7 @@ def _entries(table: Table) -> Iterator[Entry]:
     columns, canvas = _columns(table), is_canvas(table)
     for row in table.records():
         cell = dict.fromkeys(_HEADINGS, "") | {key: row.text(at) for key, at in columns.items()}
-        if canvas and _is_canvas_filler(cell):
+        if (canvas and _is_canvas_filler(cell)) or _is_total(cell):
             continue
         if any("\n" in row.cells[at].strip() for at in columns.values() if at < len(row.cells)):
             raise table.error(row, "a name or id runs over several lines. Check the quotes.")
@@ -97,6 +97,11 @@ def _is_canvas_filler(cell: dict[str, str]) -> bool:
     return name in ("", POINTS_POSSIBLE) and not cell["canvas"]
 
 
+def _is_total(cell: dict[str, str]) -> bool:
+    """A spreadsheet's last row, which says nothing else."""
+    return "".join(squashed(cell[field]) for field in cell if field != "group") == "total"
+
+
 def _student(cell: dict[str, str], has_groups: bool) -> Student:
     for field in ("number", "login", "canvas"):
         if _REWRITTEN_NUMBER.fullmatch(cell[field]):
@@ -116,7 +121,8 @@ def _student(cell: dict[str, str], has_groups: bool) -> Student:
     first, last = cell["first"], cell["last"]
     if not (first or last):
         first, last = _split(cell["name"])
-    group = cell["group"] if has_groups else None
+    # Group 1, saved as 1.0, must not be taken for group 10.
+    group = re.sub(r"^(\d+)\.0$", r"\1", cell["group"]) if has_groups else None
     return Student(
         student_id, first, last, cell["email"], cell["canvas"], frozenset(aliases), group
     )

@@ -138,7 +138,7 @@ def _why_closed(table: Table, row: Row, old: str) -> str:
 def _maximum(table: Table, row: Row, column: int) -> str:
     if not is_canvas(table):
         return row.text(table.headings.index("maximumgrade"))
-    found = (each for each in table.rows if squashed(each.text(0)) == POINTS_POSSIBLE)
+    found = (each for each in table.rows if POINTS_POSSIBLE in map(squashed, each.cells))
     return next((each.text(column) for each in found), "")
 
 
@@ -147,7 +147,10 @@ def _checked_maximum(
 ) -> float:
     maximum = _number(written)
     if not maximum:
-        raise UserError(f"{table.path} gives no maximum for {table.header.text(column)!r}.")
+        raise UserError(
+            f"{table.path} has {written!r} as the maximum of {table.header.text(column)!r}, "
+            "where a number of points should be. Export the sheet from the LMS again."
+        )
     if maximum != grade.max_score and not scale:
         raise UserError(
             f"{grade.assignment} is out of {points(grade.max_score)}, but the sheet has it out of "

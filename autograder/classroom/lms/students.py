@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from autograder.classroom.course import Course, read_record, write_record
-from autograder.classroom.lms.tables import squashed, tidy
+from autograder.classroom.lms.tables import folded, squashed, tidy
 
 # An id becomes a folder's name, and part of nbgrader's globs, URLs and `+`-separated names.
 SAFE_ID = re.compile(r"\w([\w.@-]{0,78}\w)?")
@@ -84,7 +84,9 @@ class Students:
         for student in self.by_id.values():
             for key in student.id_keys | student.name_keys:
                 self._by_key[key].add(student.id)
-        self.groups = {each.id: each.group for each in self.by_id.values() if each.group}
+        typed = {each.id: each.group for each in self.by_id.values() if each.group}
+        spellings = {folded(group): group for group in sorted(typed.values())}
+        self.groups = {member: spellings[folded(group)] for member, group in typed.items()}
         self._members: dict[str, dict[str, list[str]]] = defaultdict(dict)
         for member, group in sorted(self.groups.items()):
             self._members[squashed(group)].setdefault(group, []).append(member)

@@ -69,9 +69,14 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
+def folded(text: str) -> str:
+    """One spelling for capitals and full-width letters too."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
 def squashed(text: str) -> str:
     """`First Name`, `first_name` and `FIRSTNAME` are all `firstname`."""
-    return "".join(filter(str.isalnum, tidy(text).casefold()))
+    return "".join(filter(str.isalnum, folded(text)))
 
 
 def read_table(path: Path, known_headings: Collection[str]) -> Table:

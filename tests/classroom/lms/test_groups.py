@@ -100,6 +100,18 @@ def test_a_score_is_filled_in_only_for_the_sheets_own_groups(course):
     assert [bool(row["Grade"]) for row in csv.DictReader(filled.splitlines())] == [1, 0, 1]
 
 
+def test_a_group_is_one_however_it_was_typed(course):
+    add_roster("id,group\n007,Blue\n012,BLUE\ntwin1,\uff22lue\ntwin2,1.0\n")
+    collect(
+        {
+            **MOODLE,
+            "1_5_assignsubmission_file/a.ipynb": b"one",
+            "10_6_assignsubmission_file/a.ipynb": b"ten",
+        }
+    )
+    assert filed(course) == {"007": b"blue", "012": b"blue", "twin1": b"blue", "twin2": b"one"}
+
+
 def test_a_roster_lists_all_members_of_the_groups_it_names(course):
     add_roster("id,group\n007,Blue\n012,Blue\ntwin1,Red team\n")
     add_roster("id,group\n007,Blue\ntwin2,Blue\ntwin2,Red team\n")

@@ -45,6 +45,7 @@ def load(tmp_path):
         PLAIN.replace("student_id,first_name,last_name", "ID,First Name,SURNAME"),
         "Agents 101, autumn\n\n" + PLAIN.replace("\n", "\n,,\n\n"),
         PLAIN + PLAIN,
+        PLAIN + "Total,,\n",
         unicodedata.normalize("NFD", PLAIN),
         'Name,Student ID\nZoë Example,007\n"O\'Sample, Sam",012',
         CANVAS,

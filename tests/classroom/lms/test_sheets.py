@@ -110,6 +110,12 @@ def test_a_guessed_column_never_has_its_grades_replaced(course, capsys):
     assert fill(both, "--scale").endswith(",55,100\n")
 
 
+def test_canvas_columns_may_be_moved(course):
+    full_marks(course, "007")
+    sheet = "02 Isolation (7),Section,ID,Student\n100,,,Points Possible\n{},A,501,Zoë Example\n"
+    assert fill(sheet.format(""), "--scale") == sheet.format(100)
+
+
 def test_a_cell_that_holds_no_points_is_left_alone(course, capsys):
     full_marks(course, "007")
     for old, cause in {"N/A": "not assigned", "EX": "excused", "B+": "in place of points"}.items():
@@ -171,3 +177,10 @@ def test_another_assignments_worksheet_keeps_its_grades(course, capsys):
     assert grades_in(worksheet("Participant 91,Zoë Example,zoe@example.org,55,100,Yes")) == ["55"]
     assert "another Moodle assignment" in capsys.readouterr().out
     assert grades_in(worksheet("Participant 71,Zoë Example,zoe@example.org,55,100,Yes")) == ["100"]
+
+
+def test_held_work_is_never_filled_in(course, capsys):
+    record_grades(course, "007", written=2, status="held")
+    sheet = canvas("02 Isolation (7)", old="55")
+    assert fill(sheet, "--scale") == sheet
+    assert "held, so the sheet's old grade stays: 007" in capsys.readouterr().out
