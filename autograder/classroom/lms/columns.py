@@ -29,7 +29,7 @@ def moodle_columns(table: Table, assignment: str | None) -> dict[str, Column]:
 
 def canvas_columns(table: Table, assignments: list[str], title: str | None) -> dict[str, Column]:
     """A `title` is for a single assignment, and must be a column's whole title."""
-    matches = map(_CANVAS_ASSIGNMENT.fullmatch, map(table.header.text, range(len(table.headings))))
+    matches = map(_CANVAS_ASSIGNMENT.fullmatch, map(folded, table.header.cells))
     titles = {index: _words(match["title"]) for index, match in enumerate(matches) if match}
     columns = {}
     for assignment in assignments:
