@@ -24,7 +24,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore"),
 ]
 
-AWAITING = {"dispatch-tool", "fake-isolation", "leak-hunt", "least-privilege", "background-tasks"}
+AWAITING = {"dispatch-tool", "fake-isolation", "leak-hunt"}
 
 
 def odd_value(rng):

@@ -1,228 +1,25 @@
 """Tests that subagents run in the background, and can be steered, cancelled and resumed."""
 
-import asyncio
-import inspect
 import re
-import time
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any, TypedDict
 
-from autograder.exercises.lesson06_fan_out._gate import Gate
-from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, log_tools, report_in, running
-from autograder.exercises.lesson06_fan_out._waiting import TICK, Timer
-from autograder.judging.attempts import attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
-from autograder.scenarios.threadless import run_async, run_without_a_loop
-from cleanwindow.client import async_client_for, client_for
+from autograder.exercises.lesson06_fan_out._background_run import (
+    HELD_AT_REQUEST,
+    STEERS,
+    Child,
+    Evidence,
+    jobs_by_role,
+    message_for,
+    rejection_of,
+    scenario,
+    steers_for,
+)
+from autograder.exercises.lesson06_fan_out._log_jobs import report_in
+from autograder.judging.attempts import shown
+from autograder.judging.exercise import Exercise
 from cleanwindow.ledger import Exchange
-from cleanwindow.messages import plain, strings_in
-from cleanwindow.mock.api import MockAPI
+from cleanwindow.messages import strings_in
 from cleanwindow.request import Request
-from cleanwindow.testing import Markers, leaked, markers_in
-
-_HELD_AT_REQUEST = {"plain": 2, "steered": 2, "finishing": 2, "cancelled": 3, "failing": 2}
-_STARTED_LATER = ("nearly done", "crashing")
-_STEERS = {"steered": ["first", "first", "second"], "finishing": ["late"], "cancelled": ["unsent"]}
-_RESUMED = ("plain", "cancelled")
-_STOPPED = ("done", "cancelled", "failed")
-
-
-class Child(TypedDict):
-    """One subagent at one moment: what the learner's object said of it, and what the mock saw."""
-
-    status: Any
-    report: Any
-    exchanges: list[Exchange]
-
-
-class Evidence(TypedDict):
-    errors: dict[str, str]
-    """The first of each method."""
-    waited: list[str]
-    """The methods that did not return while a request was held."""
-    snapshots: dict[str, dict[str, Child]]
-    """By moment, and then by role. There are none if the first subagents could not be started."""
-    gave_up_waiting: bool
-
-
-def _jobs(seed: int) -> dict[str, LogJob]:
-    """The subagents, by what happens to them while a request of theirs is held."""
-    job = partial(LogJob, seed, length=75)  # A diagnosis can quote all of such a report.
-    return {
-        "plain": job("auth", pages=2),
-        "steered": job("cart", pages=3),
-        "finishing": job("mail", pages=1),
-        "cancelled": job("shop", pages=5),
-        "failing": job("web", ending="overload"),
-        "nearly done": job("tax", pages=0),
-        "crashing": job("db", ending="crash"),
-    }
-
-
-def _message(seed: int, which: str) -> str:
-    return f"Look out for {Markers(f'{seed} message {which}').new()} as well."
-
-
-def _steers(seed: int, role: str) -> list[str]:
-    return [_message(seed, which) for which in _STEERS[role]]
-
-
-class _Driver:
-    """Calls the learner's object, while a gate keeps each subagent in the middle of a request.
-
-    For an answer with threads, nothing here suspends, so no event loop is needed.
-    """
-
-    def __init__(self, seed: int, is_async: bool) -> None:
-        self._seed, self._is_async = seed, is_async
-        self._jobs, self._timer, self._gate = _jobs(seed), Timer(), Gate(self._on_tick)
-        script = running(list(self._jobs.values()), self._pauses)
-        self._api = MockAPI(script, max_requests=100, truncates=False)
-        self._ids: dict[str, Any] = {}
-        self._under_way: tuple[str, float] | None = None
-        self._evidence = Evidence(errors={}, waited=[], snapshots={}, gave_up_waiting=False)
-
-    async def run(self, background_tasks: Any) -> Evidence:
-        client = async_client_for(self._api) if self._is_async else client_for(self._api)
-        tools = log_tools(list(self._jobs.values()))
-        try:
-            self._tasks = await self._try(
-                "BackgroundTasks", lambda: background_tasks(client, tools)
-            )
-            await self._start(_HELD_AT_REQUEST)
-            if not (self._evidence["errors"] or self._evidence["waited"]):
-                await self._steer_cancel_and_resume()
-        finally:
-            self._gate.open()
-        self._evidence["gave_up_waiting"] = self._timer.gave_up
-        return self._evidence
-
-    async def _steer_cancel_and_resume(self) -> None:
-        await self._wait_for_held(_HELD_AT_REQUEST)
-        await self._snapshot("held")
-        for role in _STEERS:
-            for message in _steers(self._seed, role):
-                await self._call("steer", self._ids[role], message)
-        await self._call("cancel", self._ids["cancelled"])
-        await self._finish(_HELD_AT_REQUEST, "ended")
-
-        self._gate = Gate(self._on_tick)
-        await self._start(_STARTED_LATER)
-        await self._wait_for_held(_STARTED_LATER)
-        await self._call("cancel", self._ids["nearly done"])
-        await self._finish(_STARTED_LATER, "later")
-
-        self._gate = Gate(self._on_tick)
-        for role in _RESUMED:
-            await self._call("resume", self._ids[role], _message(self._seed, role))
-        if "resume" not in self._evidence["errors"]:
-            await self._wait_for_held(_RESUMED)
-        await self._snapshot("resumed")
-        await self._finish(_RESUMED, "ended again")
-
-    def _pauses(self, job: LogJob) -> Iterable[float]:
-        self._timer.saw_request()
-        role = next(role for role, each in self._jobs.items() if each == job)
-        is_held = len(self._exchanges(role)) >= _HELD_AT_REQUEST.get(role, 1)
-        return self._gate.hold(job.log) if is_held else ()
-
-    def _on_tick(self) -> None:
-        if (call := self._under_way) and self._timer.runs_out(since=call[1]):
-            self._evidence["waited"].append(call[0])
-            self._timer.restart()
-            self._gate.open()
-
-    def _exchanges(self, role: str) -> list[Exchange]:
-        return self._jobs[role].share_of(self._api.ledger.exchanges)
-
-    async def _try(self, name: str, function: Callable[[], Any]) -> Any:
-        values = []
-        error = attempt(lambda: values.append(function()))["error"]
-        if self._is_async and values and inspect.iscoroutine(values[0]):
-            await asyncio.wait([task := asyncio.create_task(values.pop())])
-            error = attempt(lambda: values.append(task.result()))["error"]
-        if error:
-            self._evidence["errors"].setdefault(name, f"{name} raised {error}")
-        return values[0] if values else None
-
-    async def _call(self, method: str, *arguments: Any) -> Any:
-        if not callable(function := getattr(self._tasks, method, None)):
-            self._evidence["errors"].setdefault(method, f"BackgroundTasks has no method {method}.")
-            return None
-        self._under_way = method, self._timer.now()
-        value = await self._try(method, partial(function, *arguments))
-        self._under_way = None
-        return value
-
-    async def _start(self, roles: Iterable[str]) -> None:
-        for role in roles:
-            self._ids[role] = await self._call("start", self._jobs[role].task)
-
-    async def _statuses(self) -> dict[str, Any]:
-        listed = await self._call("statuses")
-        pairs = list(listed.items()) if isinstance(listed, dict) else []
-        return {
-            role: status for key, status in pairs for role, id in self._ids.items() if key == id
-        }
-
-    async def _snapshot(self, moment: str) -> None:
-        statuses = await self._statuses()
-        self._evidence["snapshots"][moment] = {
-            role: Child(
-                status=plain(statuses.get(role)),
-                report=plain(await self._call("report", id)),
-                exchanges=[each.copy() for each in self._exchanges(role)],
-            )
-            for role, id in self._ids.items()
-        }
-
-    async def _tick(self) -> None:
-        if self._is_async:
-            await asyncio.sleep(TICK)
-        else:
-            time.sleep(TICK)
-
-    def _has_come(self, job: LogJob) -> bool:
-        """Whether the job's request is at the gate, or was rejected on the way there."""
-        rejected = list(filter(_rejection, self._api.ledger.exchanges))
-        return job.log in self._gate.held or bool(job.share_of(rejected))
-
-    async def _wait_for_held(self, roles: Iterable[str]) -> None:
-        jobs = [self._jobs[role] for role in roles]
-        while not (self._gate.is_open or all(map(self._has_come, jobs)) or self._timer.runs_out()):
-            await self._tick()
-
-    async def _have_stopped(self, roles: Iterable[str]) -> bool:
-        if not all(each["reply"] or each["error"] for each in self._api.ledger.exchanges):
-            return False
-        statuses = await self._statuses()
-        return all(statuses[role] in _STOPPED for role in roles if role in statuses)
-
-    async def _finish(self, roles: Iterable[str], moment: str) -> None:
-        self._timer.restart()
-        self._gate.open()
-        while not (await self._have_stopped(roles) or self._timer.runs_out()):
-            await self._tick()
-        self._timer.restart()
-        while not self._timer.has_settled():  # A subagent may go on, whatever its status says.
-            await self._tick()
-        await self._snapshot(moment)
-        self._timer.restart()
-
-
-def _rejection(exchange: Exchange) -> str | None:
-    """The API's message, if the request broke one of its rules."""
-    error = exchange["error"]
-    return error["message"] if error and error["rule"] else None
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    background_tasks = namespace["BackgroundTasks"]
-    is_async = inspect.iscoroutinefunction(getattr(background_tasks, "start", None))
-    run = partial(_Driver(seed, is_async).run, background_tasks)
-    return run_async(run) if is_async else run_without_a_loop(run)
-
+from cleanwindow.testing import leaked, markers_in
 
 exercise = Exercise(
     id="background-tasks",
@@ -256,7 +53,7 @@ def _fault(evidence: Evidence, *methods: str) -> str | None:
 def _state_problem(child: Child, status: str, when: str) -> str | None:
     report = report_in(child["exchanges"]) if status == "done" else None
     if child["status"] != status:
-        rejection = _rejection(child["exchanges"][-1]) if child["exchanges"] else None
+        rejection = rejection_of(child["exchanges"][-1]) if child["exchanges"] else None
         why = f" The API had said: {rejection}" if rejection else ""
         return f"{when}, statuses() gave {shown(child['status'])}. Expected {status!r}.{why}"
     if status == "done" and not report:
@@ -275,16 +72,17 @@ def in_the_background(seed: int, evidence: Evidence) -> str | None:
     if fault := _fault(evidence, "BackgroundTasks", "start", "statuses", "report"):
         return fault
     for role, child in evidence["snapshots"]["held"].items():
-        if len(child["exchanges"]) != _HELD_AT_REQUEST[role]:
+        if len(child["exchanges"]) != HELD_AT_REQUEST[role]:
+            log = jobs_by_role(seed)[role].log
             return (
-                f"After five calls of start, the subagent for {_jobs(seed)[role].log} had made "
+                f"After five calls of start, the subagent for {log} had made "
                 f"{len(child['exchanges'])} requests, with the status {shown(child['status'])}.\n"
                 "Expected all five to be in mid-run, each with its own task and the tools."
             )
         if problem := _state_problem(child, "running", "With a request under way"):
             return problem
     child = evidence["snapshots"]["ended"]["plain"]
-    if stray := leaked([_steers(seed, role) for role in _STEERS], child["exchanges"]):
+    if stray := leaked([steers_for(seed, role) for role in STEERS], child["exchanges"]):
         return f"A subagent was sent a message meant for another, with “{stray[0]}” in it."
     return _state_problem(child, "done", "After the final reply") or _state_problem(
         evidence["snapshots"]["later"]["plain"],
@@ -309,8 +107,8 @@ def steers(seed: int, evidence: Evidence) -> str | None:
         return fault
     for role, when in ("steered", "in mid-run"), ("finishing", "during the final request"):
         child = evidence["snapshots"]["ended"][role]
-        messages = _steers(seed, role)
-        later = [_sent(exchange) for exchange in child["exchanges"][_HELD_AT_REQUEST[role] :]]
+        messages = steers_for(seed, role)
+        later = [_sent(exchange) for exchange in child["exchanges"][HELD_AT_REQUEST[role] :]]
         if not later:
             return (
                 f"steer was called {when}, and no further request was made.\n"
@@ -337,7 +135,7 @@ def cancels(seed: int, evidence: Evidence) -> str | None:
     if fault := _fault(evidence, "cancel"):
         return fault
     child = evidence["snapshots"]["ended"]["cancelled"]
-    if more := len(child["exchanges"]) - _HELD_AT_REQUEST["cancelled"]:
+    if more := len(child["exchanges"]) - HELD_AT_REQUEST["cancelled"]:
         return (
             f"After cancel had returned, the subagent made {more} more request(s). Expected none."
             "\nA thread cannot be stopped from outside: its loop must look before each request."
@@ -357,7 +155,7 @@ def _resume_problem(seed: int, evidence: Evidence, role: str, was: str) -> str |
     if fault := _fault(evidence, "resume"):
         return fault
     later = child["exchanges"][len(before) :]
-    if not later or _message(seed, role) not in _sent(later[0]):
+    if not later or message_for(seed, role) not in _sent(later[0]):
         return f"resume, on a subagent that was {was}, made no request with its task and the text."
     # Thinking may be left out, and so may a reply that arrived after cancel.
     answered = [Request(each["request"]) for each in before if each["reply"]]
@@ -383,15 +181,15 @@ def resumes_after_cancel(seed: int, evidence: Evidence) -> str | None:
     if problem := _resume_problem(seed, evidence, "cancelled", "cancelled"):
         return problem
     first = evidence["snapshots"]["ended again"]["cancelled"]["exchanges"][
-        _HELD_AT_REQUEST["cancelled"]
+        HELD_AT_REQUEST["cancelled"]
     ]
-    sent, steer = _sent(first), _message(seed, "unsent")
+    sent, steer = _sent(first), message_for(seed, "unsent")
     if (count := sent.count(steer)) != 1:
         return (
             f"After steer, cancel and resume, the next request holds steer's text {count} times."
             "\nExpected it once. What do cancel and resume do with a text that is waiting?"
         )
-    if sent.index(steer) > sent.index(_message(seed, "cancelled")):
+    if sent.index(steer) > sent.index(message_for(seed, "cancelled")):
         return (
             "After steer, cancel and resume, the next request holds steer's text after resume's."
             "\nExpected them in the order of the calls: resume's text goes last."
