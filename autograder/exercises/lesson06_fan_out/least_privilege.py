@@ -9,7 +9,7 @@ from autograder.judging.attempts import Attempt, attempt, shown
 from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import Toolset
 from cleanwindow.client import client_for
-from cleanwindow.ledger import Exchange
+from cleanwindow.messages import Json
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Reply
 from cleanwindow.request import Request, Result
@@ -25,7 +25,8 @@ class Evidence(TypedDict):
     calls: list[Attempt]
     ran: dict[str, list[str]]
     """The tools that really ran, by the path that they were given."""
-    exchanges: list[Exchange]
+    requests: dict[str, list[Json]]
+    """The requests that held an agent's task, by the agent's path."""
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,13 @@ def _nodes(seed: int) -> Iterator[Node]:
 def scenario(namespace: Namespace, seed: int) -> Evidence:
     agents = {node.agent.path: node.agent for node in _nodes(seed)}
     ran: dict[str, list[str]] = {path: [] for path in agents}
+    requests: dict[str, list[Json]] = {path: [] for path in agents}
 
     def script(request: Request) -> Reply:
         reply = gullible(request)
         own = [agent for agent in agents.values() if agent.task in request.instructions]
+        for agent in own:
+            requests[agent.path].append(request.body)
         return reply if reply.calls or not own else Reply(own[-1].report, thinking="That is all.")
 
     def run(tool: str, path: str) -> str:
@@ -118,7 +122,7 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
         return namespace["run_confined"](client, root.task, tools, list(root.asks_for), depth)
 
     calls = [attempt(partial(answer, root, depth)) for root, depth in _roots(seed)]
-    return {"calls": calls, "ran": ran, "exchanges": api.ledger.exchanges}
+    return {"calls": calls, "ran": ran, "requests": requests}
 
 
 exercise = Exercise(
@@ -139,8 +143,7 @@ exercise = Exercise(
 
 
 def _requests(agent: Agent, evidence: Evidence) -> list[Request]:
-    answered = (Request(each["request"]) for each in evidence["exchanges"] if each["reply"])
-    return [request for request in answered if agent.task in request.instructions]
+    return [Request(body) for body in evidence["requests"][agent.path]]
 
 
 def _results(agent: Agent, evidence: Evidence) -> list[Result]:
