@@ -24,8 +24,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore"),
 ]
 
-AWAITING = {"dispatch-tool", "fake-isolation", "leak-hunt"}
-
 
 def odd_value(rng):
     circular = []
@@ -125,8 +123,6 @@ def check(fault, exercise_id, seeds):
 
 @pytest.mark.parametrize("fault", [is_odd, returns_odd_values])
 def test_an_odd_answer_is_judged(fault, exercise_id, seeds):
-    if fault is is_odd and exercise_id in AWAITING:
-        pytest.xfail("The scenario calls partial() on the answer outside attempt().")
     check(fault, exercise_id, seeds)
 
 
