@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
             outcome = runner.grade(submission, only, options.seed)
             graded += [(submission.path, verdict) for verdict in outcome.verdicts]
             shown = "" if options.json else "".join(each.message for each in outcome.verdicts)
-            for note in (*submission.repairs, *outcome.notes):
+            for note in (*submission.repairs, *outcome.notes, *outcome.flags):
                 if note not in shown:
                     print(printable(textwrap.indent(f"Note: {note}", "  ")), file=commentary)
             if not options.json:
@@ -55,7 +55,10 @@ def run(options: argparse.Namespace) -> int:
         print(json.dumps({"results": [_result(path, verdict) for path, verdict in graded]}))
     elif graded:
         print(_total([verdict for _, verdict in graded]))
-    return 2 if unreadable else 0 if all(verdict.passed for _, verdict in graded) else 1
+    held = [f"{path}: {each.exercise}: {each.message}" for path, each in graded if each.held]
+    for line in held:
+        print(printable(f"autograder: {' '.join(line.splitlines())}"), file=sys.stderr)
+    return 2 if unreadable or held else 0 if all(verdict.passed for _, verdict in graded) else 1
 
 
 def _read(paths: Sequence[Path], exercise_id: str | None) -> Iterator[Submission | Unreadable]:
@@ -74,7 +77,7 @@ def _result(path: Path, verdict: Verdict) -> Json:
         "file": str(path),
         "exercise": verdict.exercise,
         "status": verdict.status,
-        "score": verdict.score,
+        "score": None if verdict.held else verdict.score,
         "max_score": verdict.max_score,
         "checks": [
             {"id": each.id, "passed": each.passed, "points": each.points, "message": each.message}
@@ -86,5 +89,7 @@ def _result(path: Path, verdict: Verdict) -> Json:
 def _total(verdicts: Sequence[Verdict]) -> str:
     passed = sum(verdict.passed for verdict in verdicts)
     score = sum(verdict.score for verdict in verdicts)
-    most = sum(verdict.max_score for verdict in verdicts)
-    return f"Total: {score} of {most} points. Exercises passed: {passed} of {len(verdicts)}."
+    most = sum(verdict.max_score for verdict in verdicts if not verdict.held)
+    total = f"Total: {score} of {most} points. Exercises passed: {passed} of {len(verdicts)}."
+    held = sum(verdict.held for verdict in verdicts)
+    return f"{total} Held, and left out of the total: {held}." if held else total

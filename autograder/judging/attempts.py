@@ -26,8 +26,8 @@ _NOT_THE_LEARNERS = (
 _LONGEST_MESSAGE = 400
 
 
-class TimeIsUp(BaseException):
-    """Raised inside a scenario that has outrun its limit."""
+class TimeIsUp(SystemExit):
+    """Raised in the threads of a check that is being stopped. A thread ends quietly on it."""
 
 
 class Attempt(TypedDict):
@@ -48,8 +48,8 @@ def attempt(call: Callable[[], Any], ledger: Ledger | None = None) -> Attempt:
     try:
         value = call()
         copy = plain(value)
-        bases = [base for base in (str, list, tuple, dict) if isinstance(value, base)]
-        kind = (bases or [type(copy if isinstance(copy, int | float) else value)])[0].__name__
+        bases = (base for base in (str, list, tuple, dict) if isinstance(value, base))
+        kind = next(bases, type(copy if isinstance(copy, int | float) else value)).__name__
         return Attempt(value=copy, type=kind, error=None, exchanges=exchanges[start:])
     except TimeIsUp:
         raise

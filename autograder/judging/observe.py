@@ -1,18 +1,20 @@
 """Runs a scenario beside the learner's code. Its product, an observation, is plain JSON."""
 
-import ctypes
 import json
-import sys
 import threading
+import time
 import traceback
+from collections.abc import Callable
 from typing import Any, Literal, TypedDict
 
-from autograder.judging.attempts import TimeIsUp, describe, learners_line
+from autograder.judging.attempts import describe, learners_line
 from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.threads import stop_threads, stuck_lines
 from cleanwindow.messages import plain
 from cleanwindow.testing.offline import real_requests_blocked
 
 TIME_LIMIT = 20.0
+_TICK = 0.25
 
 Trouble = Literal["missing", "error", "timeout", "crashed", "held"]
 """Work is "held" for a person when the machine or the grader may be at fault. It has no score."""
@@ -26,43 +28,74 @@ class Observation(TypedDict, total=False):
     message: str
 
 
+class CheckInterrupted(KeyboardInterrupt):
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through the grader."""
+        return [str(self)]
+
+
 def observe(
-    exercise: Exercise[Any], namespace: Namespace, seed: int, time_limit: float = TIME_LIMIT
+    exercise: Exercise[Any],
+    namespace: Namespace,
+    seed: int,
+    time_limit: float = TIME_LIMIT,
+    while_slow: Callable[[str], None] | None = None,
 ) -> Observation:
+    """`while_slow` is told, a few times a second, at which of its lines the code stands."""
     if missing := [name for name in exercise.names if name not in namespace]:
         message = f"{' and '.join(missing)} must be defined. Run the cell with your answer first."
         return Observation(trouble="missing", message=message)
 
     outcome: list[Observation] = []
+    finished = threading.Event()
 
     def run() -> None:
-        try:
-            evidence = exercise.scenario(namespace, seed)
-            outcome.append(Observation(evidence=json.loads(json.dumps(evidence, default=plain))))
-        except BaseException as error:
-            outcome.append(Observation(trouble="error", message=describe(error)))
+        outcome.append(_run_scenario(exercise, namespace, seed))
+        finished.set()
 
     # A thread of its own can be abandoned, and has no event loop, so asyncio.run works in Jupyter.
-    thread = threading.Thread(target=run, daemon=True)
+    earlier, thread = set(threading.enumerate()), threading.Thread(target=run, daemon=True)
     with real_requests_blocked():
-        thread.start()
         try:
-            thread.join(time_limit)
-            if outcome:
-                return outcome[0]
-            message = f"Stopped after {time_limit:g} seconds. Is there a loop or wait with no end?"
-            return Observation(trouble="timeout", message=message + _position_of(thread))
-        finally:
-            _stop(thread)
+            try:
+                thread.start()
+            except RuntimeError:  # This Python has no threads.
+                return _run_scenario(exercise, namespace, seed)
+            waited = 0.0
+            while waited < time_limit:
+                start = time.monotonic()
+                if finished.wait(_TICK):
+                    thread.join()
+                    return outcome[0]
+                waited += min(time.monotonic() - start, 2 * _TICK)  # A pause does not count.
+                if while_slow:
+                    while_slow(stuck_lines(earlier))
+        except KeyboardInterrupt:
+            message = f"The check was interrupted.{_stop(earlier)}"
+            raise CheckInterrupted(" · ".join(message.splitlines())) from None
+        return Observation(trouble="timeout", message=out_of_time(time_limit) + _stop(earlier))
 
 
-def _position_of(thread: threading.Thread) -> str:
-    frame = sys._current_frames().get(thread.ident or 0)
-    return learners_line(traceback.extract_stack(frame)) if frame else ""
+def out_of_time(seconds: float) -> str:
+    return f"Stopped after {seconds:g} seconds. Is there a loop or wait with no end?"
 
 
-def _stop(thread: threading.Thread) -> None:
-    if thread.is_alive():
-        ident = ctypes.c_ulong(thread.ident or 0)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(TimeIsUp))
-        thread.join(1)
+def graders_fault(error: BaseException) -> str:
+    return f"The grader itself failed, so this has no score. {describe(error)}"
+
+
+def _run_scenario(exercise: Exercise[Any], namespace: Namespace, seed: int) -> Observation:
+    try:
+        evidence = exercise.scenario(namespace, seed)
+        return Observation(evidence=json.loads(json.dumps(evidence, default=plain)))
+    except BaseException as error:
+        if learners_line(traceback.extract_tb(error.__traceback__)):
+            return Observation(trouble="error", message=describe(error))
+        return Observation(trouble="held", message=graders_fault(error))
+
+
+def _stop(earlier: set[threading.Thread]) -> str:
+    lines = stuck_lines(earlier)
+    if stop_threads(earlier):
+        return lines
+    return f"{lines}\nSome of its threads could not be stopped. Restart the kernel to end them."

@@ -49,7 +49,7 @@ def verdict_html(verdict: Verdict) -> Markup:
             verdict=verdict,
             headline=_headline(verdict),
             checks=_worth_showing(verdict),
-            picture=bars_html(verdict.picture) if verdict.picture else "",
+            picture=Markup(printable(bars_html(verdict.picture))) if verdict.picture else "",
             mark=_mark,
             label=_label,
             printable=printable,
@@ -77,6 +77,8 @@ def points_text(earned: int, most: int) -> str:
 
 
 def _headline(verdict: Verdict) -> str:
+    if verdict.held:
+        return f"– {verdict.exercise}: held, with no score (seed {verdict.seed})"
     score = f"{verdict.exercise}: {points_text(verdict.score, verdict.max_score)}"
     return f"✓ {score}" if verdict.passed else f"✗ {score} (seed {verdict.seed})"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from autograder.judging.exercise import Check, Evidence, Exercise
-from autograder.judging.observe import Observation, Trouble
+from autograder.judging.observe import Observation, Trouble, graders_fault
 from cleanwindow.windows import Panel
 
 Status = Literal["passed", "failed"] | Trouble
@@ -67,11 +67,7 @@ def judge(exercise: Exercise[Any], seed: int, observation: Observation) -> Verdi
     try:
         return _judged(exercise, seed, observation["evidence"])
     except Exception as error:
-        message = (
-            f"The judge could not read what your code produced ({error!r}). Compare the types "
-            "that you return and append with those in the exercise."
-        )
-        return _unjudged(exercise, seed, "error", message)
+        return _unjudged(exercise, seed, "held", graders_fault(error))
 
 
 def _judged(exercise: Exercise[Any], seed: int, evidence: Evidence) -> Verdict:

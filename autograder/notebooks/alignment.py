@@ -1,17 +1,11 @@
-"""Lays a student's cells beside the released notebook's, whatever became of their metadata.
-
-This finds the written answers and decides what a marker sees. Which code counts is the runner's
-business.
-"""
+"""Lays a student's cells beside the released notebook's, whatever became of their metadata."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from nbformat import from_dict
-from nbgrader.utils import compute_checksum
-
-from autograder.notebooks.assignments import source_of
-from autograder.notebooks.layout import grade_id_of
+from autograder.notebooks.assignments import assignments, source_of
+from autograder.notebooks.cells import grade_id_of, is_code, names_defined, roles_of, words_of
+from autograder.notebooks.repairs import HandedOut
 from cleanwindow.messages import Json
 
 
@@ -46,37 +40,45 @@ class Slot:
         return "\n\n".join(dict.fromkeys(map(source_of, self.answer)))
 
 
-def is_code(cell: Json) -> bool:
-    return bool(cell["cell_type"] == "code")
-
-
 def align(released: Sequence[Json], cells: Sequence[Json]) -> list[Slot]:
     slots = [Slot(cell) for cell in released]
     by_name = {slot.name: index for index, slot in enumerate(slots)}
-    by_words = {_words(slot.released): i for i, slot in enumerate(slots) if not slot.takes_prose}
-    unchanged = {"", *(_words(cell) for cell in released)}
-    homes = [by_name.get(grade_id_of(cell), by_words.get(_words(cell))) for cell in cells]
-    claimed = set(homes)
+    by_words = {words_of(slot.released): i for i, slot in enumerate(slots) if not slot.takes_prose}
+    unchanged = {"", *map(words_of, released)}
 
     position = 0
-    for cell, home in zip(cells, homes, strict=True):
+    for cell in cells:
+        home = by_name.get(grade_id_of(cell), by_words.get(words_of(cell)))
         position = position if home is None else home
-        if _words(cell) in unchanged or _is_released_prose(cell):
+        if words_of(cell) in unchanged or _is_released_prose(cell):
             continue
-        here, following = slots[position], min(position + 1, len(slots) - 1)
-        below = slots[following]
+        here, below = slots[position], slots[min(position + 1, len(slots) - 1)]
+        roles = (by_name[role] for role in roles_of(cell) if role in by_name and is_code(cell))
+        unanswered = [
+            index for index in roles if slots[index].takes_code and not slots[index].answer
+        ]
         if here.takes_prose and (home is not None or not is_code(cell)):
             here.answer.append(cell)
         elif below.takes_prose and not is_code(cell):
             below.answer.append(cell)
-        elif here.takes_code and is_code(cell) and home is not None and not here.answer:
-            here.answer.append(cell)
-        elif below.takes_code and is_code(cell) and following not in claimed:
-            below.answer.append(cell)
-            position = following
+        elif unanswered:
+            slots[unanswered[0]].answer.append(cell)
+            position = max(position, unanswered[0])
         else:
             here.extras.append(cell)
     return slots
+
+
+def holds_work(cells: Sequence[Json], assignment_id: str, handed_out: HandedOut) -> bool:
+    """Whether any cell has an answer or a definition that no edition of the starter has."""
+    editions = (assignments()[assignment_id].cells, handed_out)
+    return all(
+        any(
+            slot.answer or any(names_defined(source_of(cell)) for cell in slot.extras)
+            for slot in align(edition, cells)
+        )
+        for edition in filter(None, editions)
+    )
 
 
 def extra_code(slots: Sequence[Slot]) -> list[str]:
@@ -97,12 +99,11 @@ def _is_released_prose(cell: Json) -> bool:
     """Text from another edition of the course. Code is always shown, as it runs."""
     if is_code(cell):
         return False
+    from nbformat import from_dict  # Both are slow to import, and `autograder check` needs neither.
+    from nbgrader.utils import compute_checksum
+
     try:
         node = from_dict(cell)  # type: ignore[no-untyped-call]
         return bool(node.metadata.nbgrader.checksum == compute_checksum(node))
     except (KeyError, TypeError, ValueError, AttributeError):
         return False  # Its metadata was stripped or damaged.
-
-
-def _words(cell: Json) -> str:
-    return " ".join(source_of(cell).split())

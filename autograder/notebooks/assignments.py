@@ -1,9 +1,10 @@
 """The course's assignments, read from the notebooks in solutions/."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from autograder.notebooks.starters import starter_of
@@ -18,6 +19,8 @@ CHECK_SUFFIX = "-check"
 class Assignment:
     id: str
     notebook: Path
+    cells: Sequence[Json]
+    """With starters in place of the solutions."""
     solutions: Mapping[str, str]
     """The source of each exercise's answer cell, by exercise id, in the notebook's order."""
 
@@ -27,6 +30,11 @@ class Assignment:
 
     def starter(self, exercise_id: str) -> str:
         return starter_of(self.solutions[exercise_id])
+
+    @cached_property
+    def given_words(self) -> set[str]:
+        """Every word that a learner finds in the notebook."""
+        return {word for cell in self.cells for word in re.findall(r"\w+", source_of(cell))}
 
 
 @cache
@@ -40,10 +48,12 @@ def source_of(cell: Json) -> str:
 
 
 def _read(notebook: Path) -> Assignment:
-    solutions = {
-        grading["grade_id"]: source_of(cell)
-        for cell in json.loads(notebook.read_bytes())["cells"]
-        if cell["cell_type"] == "code"
-        and (grading := cell["metadata"].get("nbgrader", {})).get("solution")
-    }
-    return Assignment(notebook.parent.name, notebook, solutions)
+    cells, solutions = json.loads(notebook.read_bytes())["cells"], {}
+    for cell in cells:
+        grading = cell["metadata"].get("nbgrader", {})
+        if grading.get("solution") and cell["cell_type"] == "code":
+            solutions[grading["grade_id"]] = source_of(cell)
+            cell["source"] = starter_of(source_of(cell))
+        elif grading.get("solution"):
+            cell["source"] = "YOUR ANSWER HERE"
+    return Assignment(notebook.parent.name, notebook, cells, solutions)

@@ -1,23 +1,19 @@
 """Reads a learner's notebook or .py file. Nothing here runs or changes it."""
 
 import codecs
-import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from importlib.util import decode_source
 from pathlib import Path
-from typing import Any
 
 from autograder.errors import UserError
-from autograder.notebooks.assignments import assignments, source_of
-from autograder.notebooks.layout import HandedOut, grade_id_of, places_in, rearrangements
-from cleanwindow.material import LESSONS
+from autograder.notebooks.alignment import holds_work
+from autograder.notebooks.assignments import assignments
+from autograder.notebooks.cells import grade_id_of
+from autograder.notebooks.identity import LESSON, assignment_of, exercises_in
+from autograder.notebooks.parsing import LARGEST_FILE, Damaged, parse, section
+from autograder.notebooks.repairs import HandedOut, code_in_text_cells, rearrangements
 from cleanwindow.messages import Json
-
-LARGEST_FILE = 64_000_000
-MOST_CODE = 1_000_000
-MOST_CELLS = 2_000
 
 _A_LESSON = "it is a lesson, not an exercise notebook"
 _NO_EXERCISE = "there is no course exercise in it"
@@ -41,13 +37,20 @@ class Submission:
     """An assignment's id. For a .py file, that of most of its exercises."""
     exercise_ids: list[str]
     cells: list[Json]
-    """Each has cell_type, id (perhaps empty), source as one string, and metadata."""
+    """As `parse` gives them."""
     repairs: list[str]
     handed_out: HandedOut = None
+    python: tuple[int, ...] = ()
+    """The version of Python that the notebook was last run on, if it says."""
 
     @property
     def is_script(self) -> bool:
         return _is_script(self.path)
+
+    @property
+    def holds_work(self) -> bool:
+        """False for the starter, even if it was run and saved."""
+        return holds_work(self.cells, self.assignment, self.handed_out)
 
 
 def read_submission(
@@ -57,31 +60,37 @@ def read_submission(
     if assignment is not None and assignment not in assignments():
         raise UserError(f"There is no assignment {assignment!r}. Try: {', '.join(assignments())}.")
     data = _bytes_of(path)
-    notebook = _as_script(path, data) if _is_script(path) else _as_notebook(path, data)
-    cells = [_normalised(path, cell, number) for number, cell in enumerate(notebook["cells"], 1)]
-    if sum(len(cell["source"]) for cell in cells if cell["cell_type"] == "code") > MOST_CODE:
-        raise Unreadable(path, f"too large: it has over {MOST_CODE:,} characters of code")
+    try:
+        notebook = parse(data, _is_script(path))
+    except Damaged as error:
+        raise Unreadable(path, str(error)) from None
 
-    stamped = _section(_section(notebook, "metadata"), "clean_window").get("assignment")
-    if not stamped and cells and cells[0]["source"] in _lesson_openings():
-        raise Unreadable(path, _A_LESSON)
-    found = {each: list(places_in(cells, each)) for each in assignments()}
-    best = max(found, key=lambda each: (len(found[each]), each == stamped, each == assignment))
-    if not found[best] and best != stamped:
-        raise Unreadable(path, _NO_EXERCISE)
-    if _is_script(path) and assignment and found[assignment]:
-        return Submission(path, assignment, found[assignment], cells, [])
+    cells, best = notebook["cells"], assignment_of(notebook, assignment)
+    if best is None or best == LESSON:
+        raise Unreadable(path, _A_LESSON if best else _NO_EXERCISE)
+    if _is_script(path):
+        found = exercises_in(notebook)
+        if assignment is None:
+            return Submission(path, best, [e for ids in found.values() for e in ids], cells, [])
+        if found[assignment]:
+            return Submission(path, assignment, found[assignment], cells, [])
     if assignment not in (None, best):
         raise Unreadable(path, f"it belongs to assignment {best}, not {assignment}")
-    if _is_script(path):
-        return Submission(path, best, [each for ids in found.values() for each in ids], cells, [])
-    repairs = list(rearrangements(cells, best, handed_out))
+
+    repairs = []
     if data.startswith(codecs.BOM_UTF8):
-        repairs.insert(0, "The file starts with a byte order mark (BOM), which was ignored.")
+        repairs.append("The file starts with a byte order mark (BOM), which was ignored.")
+    given = [*assignments()[best].cells, *(handed_out or [])]
+    for index, code in code_in_text_cells(cells, given).items():
+        repairs.append(f"Cell {index + 1} is a {cells[index]['cell_type']} cell. It ran as code.")
+        cells[index] |= {"cell_type": "code", "source": code}
+    repairs += rearrangements(cells, best, handed_out)
     exercise_ids = assignments()[best].exercise_ids
     if handed_out:
         exercise_ids = [each for each in exercise_ids if each in map(grade_id_of, handed_out)]
-    return Submission(path, best, exercise_ids, cells, repairs, handed_out)
+    version = str(section(notebook["metadata"], "language_info").get("version"))
+    python = tuple(map(int, re.findall(r"\d{1,3}", version)[:2]))
+    return Submission(path, best, exercise_ids, cells, repairs, handed_out, python)
 
 
 def submissions_in(path: Path) -> Iterator[Submission | Unreadable]:
@@ -124,66 +133,7 @@ def _bytes_of(path: Path) -> bytes:
     try:
         if not path.is_file():
             raise Unreadable(path, "it is not a file" if path.exists() else "there is no such file")
-        if path.stat().st_size > LARGEST_FILE:
-            limit = f"{LARGEST_FILE // 1_000_000} MB"
-            raise Unreadable(path, f"too large: over {limit}. Clear its outputs and save it again")
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(min(path.stat().st_size, LARGEST_FILE + 1))
     except OSError as error:
         raise Unreadable(path, f"it cannot be opened ({error.strerror})") from None
-    if not data.strip():
-        raise Unreadable(path, "the file is empty")
-    return data
-
-
-def _as_script(path: Path, data: bytes) -> Json:
-    try:
-        return {"cells": [{"cell_type": "code", "source": decode_source(data)}]}
-    except (SyntaxError, UnicodeError):
-        raise Unreadable(path, "it is not UTF-8 text. Save it as UTF-8") from None
-
-
-def _as_notebook(path: Path, data: bytes) -> Json:
-    try:
-        notebook = json.loads(data)
-    except UnicodeError:
-        raise Unreadable(path, "not a notebook: it is not UTF-8 text") from None
-    except json.JSONDecodeError as error:
-        if not error.doc.lstrip().startswith("{"):
-            raise Unreadable(path, "not a notebook: it is not JSON") from None
-        cause = f"its JSON is truncated or damaged at line {error.lineno}. Save it again"
-        raise Unreadable(path, cause) from None
-    except (ValueError, RecursionError):
-        raise Unreadable(path, "not a notebook: its JSON is too deep or too odd") from None
-    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
-        raise Unreadable(path, "not a notebook: its JSON has no list of cells")
-    if len(notebook["cells"]) > MOST_CELLS:
-        raise Unreadable(path, f"too large: it has over {MOST_CELLS:,} cells")
-    return notebook
-
-
-def _normalised(path: Path, cell: Any, number: int) -> Json:
-    try:
-        kind, source = cell["cell_type"], source_of(cell)
-    except (TypeError, KeyError):
-        raise Unreadable(path, f"cell {number} is damaged: it has no type or no text") from None
-    metadata = dict(_section(cell, "metadata"))
-    if not _section(metadata, "nbgrader"):
-        metadata.pop("nbgrader", None)
-    return {
-        "cell_type": kind if kind in ("code", "markdown") else "raw",
-        "id": cell["id"] if isinstance(cell.get("id"), str) else "",
-        # JSON can hold half of a surrogate pair, which no file or compiler accepts.
-        "source": source.replace("\r\n", "\n").encode(errors="replace").decode(),
-        "metadata": metadata,
-    }
-
-
-def _section(holder: Json, key: str) -> Json:
-    section = holder.get(key)
-    return section if isinstance(section, dict) else {}
-
-
-@cache
-def _lesson_openings() -> set[str]:
-    lessons = (json.loads(path.read_bytes()) for path in LESSONS.glob("[0-9]*.ipynb"))
-    return {source_of(lesson["cells"][0]) for lesson in lessons}

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from autograder.errors import UserError
-from autograder.judging.exercise import exercise_named
-from autograder.judging.verdict import Verdict, fresh_seed, judge
+from autograder.judging.verdict import Verdict, fresh_seed
+from autograder.notebooks.flags import flags_for
 from autograder.notebooks.submission import Submission
 from autograder.runner.confinement import HOW_TO_GET_IT, obstacle
 from autograder.runner.launchers import Forker, Spawner
@@ -18,6 +18,7 @@ from autograder.runner.limits import Limits
 from autograder.runner.plan import steps_for
 from autograder.runner.protocol import Job
 from autograder.runner.supervisor import Supervisor
+from autograder.runner.turns import Turns
 from autograder.runner.watch import Child, remove
 
 CAN_FORK = sys.platform == "linux"
@@ -47,6 +48,7 @@ class Runner:
             raise UserError(f"Students' code cannot be confined, as {reason}. {HOW_TO_GET_IT}")
         self._hidden = [Path(each).expanduser().resolve() for each in (*hidden, "~")]
         self._limits = limits or Limits()
+        self._turns = Turns()
 
     @property
     def confined(self) -> bool:
@@ -78,19 +80,23 @@ class Runner:
         exercise_ids: Sequence[str] | None = None,
         seed: int | None = None,
     ) -> Outcome:
+        """Whatever the machine may have spoilt is run once more, with nothing beside it."""
         wanted = submission.exercise_ids if exercise_ids is None else exercise_ids
-        exercises = [exercise_named(each) for each in wanted]
-        job = Job(
-            steps=steps_for(submission, wanted),
-            seeds={each: fresh_seed() if seed is None else seed for each in wanted},
-            skipped=[],
-            is_script=submission.is_script,
-            scenario_seconds=self._limits.scenario_seconds,
-        )
+        seeds = {each: fresh_seed() if seed is None else seed for each in wanted}
+        with self._turns.shared():
+            run = self._run(submission, seeds)
+        verdicts = {each: run.results[each].verdict for each in wanted}
+        if doubtful := {each: seeds[each] for each in wanted if run.results[each].doubtful}:
+            with self._turns.alone():
+                rerun = self._run(submission, doubtful)
+            verdicts |= {each: result.verdict for each, result in rerun.results.items()}
+        final = list(verdicts.values())
+        return Outcome(final, run.notes, flags_for(submission, final))
+
+    def _run(self, submission: Submission, seeds: dict[str, int]) -> Supervisor:
+        steps = steps_for(submission, list(seeds))
+        job = Job(steps=steps, seeds=seeds, skipped=[], is_script=submission.is_script)
         start = partial(Child, self._launcher, limits=self._limits, alone=self.confined)
-        supervisor = Supervisor(job, self._limits, start)
+        supervisor = Supervisor(job, self._limits, start, submission.python)
         supervisor.run()
-        verdicts = [
-            judge(each, job.seeds[each.id], supervisor.observations[each.id]) for each in exercises
-        ]
-        return Outcome(verdicts, supervisor.notes)
+        return supervisor

@@ -13,10 +13,14 @@ MB = 1_000_000
 
 @dataclass(frozen=True)
 class Limits:
+    """Seconds are those that the code works or waits, not those that the machine takes away."""
+
     statement_seconds: float = 10
     scenario_seconds: float = 20
-    cells_seconds: float = 60
-    """For all of a file's top-level statements, on top of what its scenarios may take."""
+    cells_seconds: float = 120
+    """For all of a file's top-level statements."""
+    stalled_seconds: float = 120
+    """How long the machine may hold up one statement or scenario before the grader gives up."""
     memory: int = 1_000 * MB
     written: int = 250 * MB
     files: int = 5_000

@@ -2,33 +2,33 @@
 
 from collections.abc import Sequence
 
-from autograder.notebooks.assignments import assignments
-from autograder.notebooks.layout import places_in, setup_missing_from
+from autograder.notebooks.assignments import CHECK_SUFFIX, assignments
+from autograder.notebooks.cells import grade_id_of, is_code, roles_of
+from autograder.notebooks.repairs import setup_missing_from
 from autograder.notebooks.submission import Submission
-from autograder.runner.protocol import Observe, RunCell
+from autograder.runner.protocol import Observe, RunAgain, RunCell, Step
+
+_MOST_EXTRA_CHECKS = 3
 
 
-def steps_for(submission: Submission, exercise_ids: Sequence[str]) -> list[RunCell | Observe]:
-    cells, handed_out = submission.cells, submission.handed_out
+def steps_for(submission: Submission, exercise_ids: Sequence[str]) -> list[Step]:
+    """An exercise is observed where the notebook checks it, and at the end."""
+    cells = submission.cells
     involved = [each.id for each in assignments().values() if each.solutions.keys() & exercise_ids]
-    places = {
-        name: place
-        for each in involved
-        for name, place in places_in(cells, each, handed_out).items()
-    }
-    steps: list[RunCell | Observe] = [
+    steps: list[Step] = [
         RunCell(label="The course's set-up", source=source)
         for each in involved
-        for source in setup_missing_from(cells, each, handed_out).values()
+        for source in setup_missing_from(cells, each, submission.handed_out).values()
     ]
+    roles, checks = [roles_of(cell) for cell in cells], {}
+    for each in exercise_ids:
+        name = each + CHECK_SUFFIX
+        calls = [index for index in range(len(cells)) if name in roles[index]]
+        given = [index for index in calls if grade_id_of(cells[index]) == name]
+        checks[each] = {*given[-1:], *calls[-_MOST_EXTRA_CHECKS:]}
     for index, cell in enumerate(cells):
-        if cell["cell_type"] == "code":
+        if is_code(cell):
             label = "The file" if submission.is_script else f"Cell {index + 1}"
-            answers = [name for name, place in places.items() if index in place.answers]
-            steps.append(RunCell(label=label, source=cell["source"], answers=answers))
-        steps += [
-            Observe(exercise=name, last_chance=False)
-            for name, place in places.items()
-            if place.check == index and not place.untouched
-        ]
-    return steps + [Observe(exercise=name, last_chance=True) for name in exercise_ids]
+            steps.append(RunCell(label=label, source=cell["source"], roles=roles[index]))
+        steps += [Observe(exercise=each) for each in exercise_ids if index in checks[each]]
+    return [*steps, RunAgain(), *(Observe(exercise=each) for each in exercise_ids)]

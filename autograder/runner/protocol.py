@@ -1,4 +1,4 @@
-"""What passes between grader and child: one job in, then events out, each a line of JSON."""
+"""What passes between grader and child: a job and verdicts in, events out, each a line of JSON."""
 
 import json
 from typing import IO, Literal
@@ -23,14 +23,21 @@ class Message(BaseModel):
 class RunCell(Message):
     label: str
     source: str
-    answers: list[str] = []
-    """The exercises that this cell is, or seems to be, an answer to."""
+    roles: list[str] = []
+    """The ids of the exercises that it is an answer to, among others."""
+
+
+class RunAgain(Message):
+    """Runs the statements that failed for want of a name which a later cell has defined."""
+
+    label: str = "A statement that was run again"
 
 
 class Observe(Message):
     exercise: str
-    last_chance: bool
-    """If not, an exercise whose names are still undefined waits for a later step."""
+
+
+Step = RunCell | RunAgain | Observe
 
 
 class Began(Message):
@@ -40,12 +47,18 @@ class Began(Message):
 
 
 class Job(Message):
-    steps: list[RunCell | Observe]
+    steps: list[Step]
     seeds: dict[str, int]
     """The exercises that are still to be observed."""
     skipped: list[Began]
+    """Statements that hung or crashed, and observations that an earlier child has made."""
     is_script: bool
-    scenario_seconds: float
+
+
+class Judged(Message):
+    """The grader's answer to an observation."""
+
+    passed: bool
 
 
 class Ready(Message):
@@ -54,6 +67,16 @@ class Ready(Message):
 
 class Raised(Message):
     error: str
+
+
+class Needs(Message):
+    failed: list[Began]
+    """The failed statements on which the answer that is about to be observed depends."""
+
+
+class Slow(Message):
+    lines: str
+    """Where the learner's code stands."""
 
 
 class Observed(Message):
@@ -71,7 +94,7 @@ class Done(Message):
     done: Literal[True] = True
 
 
-Event = Ready | Began | Raised | Observed | Troubled | Done
+Event = Ready | Began | Raised | Needs | Slow | Observed | Troubled | Done
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 
 

@@ -6,6 +6,7 @@ import inspect
 import linecache
 import re
 import sys
+from types import CodeType
 from typing import Any, NoReturn
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -16,6 +17,7 @@ from autograder.learner import checks
 
 # These two only watch the cell. Without them, its statements can be run apart.
 _WATCHING_MAGIC = re.compile(r"\A(\s*)%%(?:time|capture)\b.*")
+_WANTS_OWN_LOOP = re.compile(r"from a running event loop|loop is (already )?running")
 
 
 class Shell:
@@ -47,12 +49,24 @@ class Shell:
             return ast.parse(python, filename).body
 
     def run(self, statement: ast.stmt, filename: str) -> None:
+        """Inside a running event loop, as in Jupyter, unless the statement starts its own."""
         compiler = self._ipython.compile  # It remembers `from __future__` imports.
         with compiler.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
             code = compiler(ast.Module([statement], []), filename, "exec")
-        result = eval(code, self.namespace)
-        if code.co_flags & inspect.CO_COROUTINE:
-            self._event_loop.run(result)
+        error = self._event_loop.run(self._error_of(code))
+        if isinstance(error, RuntimeError) and _WANTS_OWN_LOOP.search(str(error)):
+            exec(code, self.namespace)
+        elif error:
+            raise error
+
+    async def _error_of(self, code: CodeType) -> BaseException | None:
+        try:
+            result = eval(code, self.namespace)
+            if code.co_flags & inspect.CO_COROUTINE:
+                await result
+        except BaseException as error:
+            return error
+        return None
 
 
 def _do_nothing(*_: object, **__: object) -> None:

@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+import anthropic
 import psutil
 
 from autograder.judging.exercise import exercise_named
@@ -69,6 +70,13 @@ def _warm_up() -> None:
     plain(client.messages.create(**request))
     with client.messages.stream(**request) as stream:
         stream.get_final_message()
+
+    @anthropic.beta_tool
+    def grep(pattern: str) -> str:
+        """Search."""
+        return "No matches."
+
+    client.beta.messages.tool_runner(**request | {"tools": [grep]}).until_done()
 
 
 def _become_child(

@@ -17,9 +17,10 @@ import psutil
 
 from autograder.runner.launchers import START_SECONDS, Spawner
 from autograder.runner.limits import MB, Limits, excess
-from autograder.runner.protocol import LONGEST_EVENT, Event, Job, Ready, event_from
+from autograder.runner.protocol import LONGEST_EVENT, Event, Job, Message, Ready, event_from
+from autograder.runner.stopwatch import LOOK_EVERY, Stopwatch, Times
 
-_LOOK_EVERY = 0.05
+SCRIBBLED = "wrote into the grader's pipe"
 _ENDED = "ended the Python process"
 
 
@@ -33,6 +34,7 @@ class Child:
         self._launcher, self._job, self._limits, self._alone = launcher, job, limits, alone
         self._lines: queue.Queue[bytes] = queue.Queue(maxsize=2)
         self._next_look = 0.0
+        self._stopwatch = Stopwatch()
         self._over = False
 
     def __enter__(self) -> "Child":
@@ -42,8 +44,11 @@ class Child:
         self._seen = {self._started.process}
         threading.Thread(target=self._read, daemon=True).start()
         try:
-            if not isinstance(self.next_event(time.monotonic() + START_SECONDS), Ready):
-                raise Crashed
+            deadline = time.monotonic() + START_SECONDS
+            while not isinstance(self.next_event(), Ready):
+                if time.monotonic() > deadline:
+                    raise Crashed
+            self._stopwatch.look(self._family())
             self._job.send(self._started.jobs)
         except BaseException as error:
             self.__exit__()
@@ -66,16 +71,21 @@ class Child:
             self._started.jobs.close()
         remove(self._folder)
 
-    def next_event(self, deadline: float) -> Event:
-        """Raises TimeoutError at the deadline, a time on the monotonic clock, or Crashed."""
-        while True:
-            self._look()
-            try:
-                line = self._lines.get(timeout=_LOOK_EVERY)
-                break
-            except queue.Empty:
-                if time.monotonic() > deadline:
-                    raise TimeoutError from None
+    @property
+    def times(self) -> Times:
+        return self._stopwatch.times
+
+    def send(self, message: Message) -> None:
+        with suppress(OSError):  # If it has ended, its next event says so.
+            message.send(self._started.jobs)
+
+    def next_event(self) -> Event | None:
+        """None if there is none for a moment. Raises Crashed."""
+        self._look()
+        try:
+            line = self._lines.get(timeout=LOOK_EVERY)
+        except queue.Empty:
+            return None
         if len(line) > LONGEST_EVENT:
             raise Crashed(f"returned or sent over {LONGEST_EVENT // MB} MB")
         if not line:
@@ -83,14 +93,15 @@ class Child:
             raise Crashed(_ENDED)
         if event := event_from(line):
             return event
-        raise Crashed("wrote into the grader's pipe")
+        raise Crashed(SCRIBBLED)
 
     def _look(self) -> None:
         if time.monotonic() >= self._next_look:
             self._launcher.require_open()
-            if too_much := excess(self._limits, self._family(), self._folder):
+            self._stopwatch.look(family := self._family())
+            if too_much := excess(self._limits, family, self._folder):
                 raise Crashed(too_much)
-            self._next_look = time.monotonic() + _LOOK_EVERY
+            self._next_look = time.monotonic() + LOOK_EVERY
 
     def _family(self) -> Sequence[psutil.Process]:
         if not self._alone:
@@ -105,7 +116,7 @@ class Child:
                 line = events.readline(LONGEST_EVENT + 1)
                 while not self._over:
                     with suppress(queue.Full):
-                        self._lines.put(line, timeout=_LOOK_EVERY)
+                        self._lines.put(line, timeout=LOOK_EVERY)
                         break
                 if not line:
                     return

@@ -3,7 +3,7 @@ import json
 import pytest
 from support.notebooks import ASSIGNMENT, FLAGSHIP, RIGHT, STARTER, Notebook, code
 
-from autograder.notebooks import submission
+from autograder.notebooks import parsing
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.submission import Unreadable, read_submission, submissions_in
 from cleanwindow.material import LESSONS
@@ -54,7 +54,7 @@ def test_a_missing_or_oversized_file_is_refused(tmp_path):
     with pytest.raises(Unreadable, match="no such file"):
         read_submission(path := tmp_path / "work.ipynb")
     with path.open("wb") as file:
-        file.truncate(submission.LARGEST_FILE + 1)
+        file.truncate(parsing.LARGEST_FILE + 1)
     with pytest.raises(Unreadable, match="over 64 MB"):
         read_submission(path)
 
@@ -73,9 +73,10 @@ def test_another_assignments_notebook_is_named(tmp_path, notebook):
         (Notebook().delete(CHECK), "check cell of fake-isolation was deleted"),
         (Notebook().delete("setup"), "setup was deleted"),
         (Notebook().write("setup", "import os"), "setup was changed"),
-        (Notebook().write(FLAGSHIP, STARTER).add_below(CHECK, RIGHT), "below its check. It was"),
-        (Notebook().write(FLAGSHIP, "").add_below(CHECK, RIGHT), "below its check. It was"),
-        (Notebook().add_below(CHECK, STARTER), "Those above count"),
+        (Notebook().write(FLAGSHIP, STARTER).add_below(CHECK, RIGHT), "below its check"),
+        (Notebook().write(FLAGSHIP, "").add_below(CHECK, RIGHT), "below its check"),
+        (Notebook().add_below(CHECK, STARTER), "The better result counts"),
+        (Notebook().turn_into("raw", FLAGSHIP), "is a raw cell. It ran as code"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -96,7 +97,13 @@ def test_cells_are_normalised(tmp_path):
     odd = {"cell_type": "code", "id": 7, "metadata": {"nbgrader": 1}, "outputs": ["long"]}
     notebook.cells.append({**odd, "source": ["a = 1\r\n", "# \ud83d"]})
     last = read_submission(notebook.save(tmp_path)).cells[-1]
-    assert last == {"cell_type": "code", "id": "", "source": "a = 1\n# ?", "metadata": {}}
+    assert last == {
+        "cell_type": "code",
+        "id": "",
+        "source": "a = 1\n# ?",
+        "metadata": {},
+        "printed": "",
+    }
 
 
 def test_deleted_exercises_still_belong_to_a_notebook_but_not_to_a_script(tmp_path):

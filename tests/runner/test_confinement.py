@@ -13,7 +13,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.notebooks import LAST, Notebook, survivors
+from support.notebooks import FLAGSHIP, LAST, Notebook, survivors
+from support.runner import graded, right_but_first
 
 from autograder.errors import UserError
 from autograder.notebooks.submission import read_submission
@@ -81,6 +82,15 @@ def test_ordinary_code_works(notes_on, user_site):
         "sqlite3.connect('db').execute('create table t (x)')",
         f"open('{user_site}/library/data').read()",
     )
+
+
+@confinable
+@pytest.mark.parametrize("inside", [False, True])
+def test_an_answer_that_needs_what_is_refused_is_held(runner, tmp_path, inside):
+    pool = "from multiprocessing.pool import ThreadPool\npool = ThreadPool(2)"
+    source = right_but_first(pool) if inside else f"{pool}\n{right_but_first('pool.map(int, [])')}"
+    (verdict,) = graded(runner, Notebook().write(FLAGSHIP, source), tmp_path).verdicts
+    assert verdict.held and "confinement refused" in verdict.message
 
 
 @confinable
@@ -166,8 +176,11 @@ def test_limits_cannot_be_sidestepped(assert_refused):
 def test_the_child_inherits_no_variable_and_no_open_file(notes_on):
     assert not notes_on(
         "assert 'MADE_UP_SECRET' not in os.environ",
-        "import stat\nkinds = {os.fstat(fd).st_mode for fd in range(512) if os.path.exists(fd)}",
-        "assert all(stat.S_ISFIFO(kind) or stat.S_ISCHR(kind) for kind in kinds), kinds",
+        "import stat",
+        "modes = {fd: os.fstat(fd).st_mode for fd in range(512) if os.path.exists(fd)}",
+        "rest = [fd for fd, mode in modes.items() if not stat.S_ISFIFO(mode) | stat.S_ISCHR(mode)]",
+        "_epoll, *pair = rest  # Those of the event loop that cells run in.",
+        "assert [socket.socket(fileno=os.dup(fd)).type for fd in pair] == [socket.SOCK_STREAM] * 2",
         "from autograder.notebooks.assignments import assignments",
         "assert assignments.cache_info().currsize == 0",
     )

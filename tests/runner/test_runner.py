@@ -5,45 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 from support.bank import solution_of
-from support.notebooks import FLAGSHIP, LAST, RIGHT, STARTER, Notebook, survivors
+from support.notebooks import FLAGSHIP, LAST, RIGHT, Notebook, survivors
+from support.runner import HANG, SMALL, answer_that_does, graded, statuses
 
 from autograder.errors import UserError
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.submission import read_submission
 from autograder.runner import Limits, Runner, grading
-from autograder.runner.limits import MB
 
 CHECK = f"{FLAGSHIP}-check"
-SMALL = Limits(memory=400 * MB, written=60 * MB, files=300, threads=40)
-IMPATIENT = Limits(statement_seconds=1, scenario_seconds=1.5)
-# Sleeping spares the test machine. The loops outlast every limit here, but they do end.
-HANG = "for _ in range(6000): __import__('time').sleep(0.01)"
 STUBBORN = "for _ in range(6000):\n    try: __import__('time').sleep(0.01)\n    except: pass"
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs the warm process")
-
-
-@pytest.fixture(scope="module")
-def runner():
-    with Runner("if-available", limits=SMALL) as runner:
-        yield runner
-
-
-@pytest.fixture(scope="module")
-def impatient():
-    with Runner("if-available", limits=IMPATIENT) as runner:
-        yield runner
-
-
-def graded(runner, notebook, folder, exercises=(FLAGSHIP,)):
-    return runner.grade(read_submission(notebook.save(folder)), exercises)
-
-
-def statuses(outcome):
-    return [verdict.status for verdict in outcome.verdicts]
-
-
-def answer_that_does(body):
-    return f"{RIGHT}\ndef run_subagent(*_, **__):\n    " + body.replace("\n", "\n    ")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has it")
 
 
 @pytest.mark.parametrize("assignment", assignments().values(), ids=lambda each: each.id)
@@ -68,47 +40,6 @@ def test_what_fails_around_a_right_answer_does_not_lose_it(runner, tmp_path):
     causes = ["SyntaxError", "EOFError", "UsageError", "Shell commands", "SystemExit", "ended"]
     assert all(cause in note for cause, note in zip([*causes, "Key"], outcome.notes, strict=True))
     assert outcome.notes[1].endswith("Your line 2: name = input()")
-
-
-def test_cells_run_as_in_jupyter(runner, tmp_path):
-    notebook = Notebook().add_below(
-        "setup",
-        "from __future__ import annotations\ndef later(x: NotDefined): ...",
-        "import asyncio\nvalue = await asyncio.to_thread(int, '4')",
-        "%%time\ntimed = %who_ls",
-        "%%writefile mine.py\nVALUE = 4",
-        "import mine\nassert (mine.VALUE, __name__) == (value, '__main__') and 'later' in timed",
-        "hint('fake-isolation')",
-    )
-    assert graded(runner, notebook, tmp_path, [LAST]).notes == []
-
-
-@pytest.mark.parametrize(
-    ("notebook", "status"),
-    [
-        (Notebook().add_below(CHECK, STARTER), "passed"),
-        (Notebook().add_below(CHECK, STARTER).strip(), "passed"),
-        (Notebook().add_below(CHECK, STARTER).delete(CHECK), "failed"),
-        (Notebook().delete(CHECK, "setup"), "passed"),
-        (Notebook().write(FLAGSHIP, f"# See below\n{STARTER}").add_below(CHECK, RIGHT), "passed"),
-        (Notebook().write(FLAGSHIP, "def run_subagent(").add_below(CHECK, RIGHT), "passed"),
-        (Notebook().write(FLAGSHIP, answer_that_does("pass")).add_below(CHECK, RIGHT), "failed"),
-        (Notebook().write(FLAGSHIP, STARTER).duplicate(FLAGSHIP, RIGHT), "passed"),
-        (
-            Notebook()
-            .write(FLAGSHIP, STARTER)
-            .add_below(FLAGSHIP, RIGHT)
-            .add_below(CHECK, STARTER),
-            "passed",
-        ),
-        (Notebook().write(FLAGSHIP, f"{STARTER}\ncheck = print").write(CHECK, "10.0"), "failed"),
-        (Notebook().delete(FLAGSHIP), "missing"),
-    ],
-)
-def test_which_definitions_count(runner, tmp_path, notebook, status):
-    for cell in notebook.cells:
-        cell["metadata"]["tags"] = ["skip-execution"]
-    assert statuses(graded(runner, notebook, tmp_path)) == [status]
 
 
 def test_a_syntax_error_in_the_answer_shows_its_line(runner, tmp_path):
@@ -172,11 +103,11 @@ def test_a_hanging_trial_call_does_not_lose_the_answer(impatient, tmp_path):
     assert "stopped after 0.5 seconds" in outcome.notes[1]
 
 
-def test_a_files_time_is_bounded(tmp_path):
+def test_a_files_time_is_bounded(launcher, tmp_path):
     notebook = Notebook().add_below("setup", *[HANG] * 100)
-    with Runner("if-available", limits=Limits(1, scenario_seconds=0, cells_seconds=0)) as runner:
+    with Runner("if-available", limits=Limits(1, cells_seconds=2)) as runner:
         (verdict,) = graded(runner, notebook, tmp_path).verdicts
-    assert (verdict.status, "used up its 3 seconds" in verdict.message) == ("timeout", True)
+    assert (verdict.status, "used up their 2 seconds" in verdict.message) == ("held", True)
 
 
 @pytest.mark.parametrize(
@@ -237,4 +168,5 @@ with open({str(tmp_path / "pids")!r}, "a") as pids: print(os.getpid(), sleeper.p
         assert not runner.confined
     assert (statuses(outcome), outcome.notes) == (["crashed", "passed"], [])
     pids = list(map(int, (tmp_path / "pids").read_text().split()))
-    assert (len(pids), survivors(pids)) == (4, [])
+    children = 4  # The crash, what came after it, and the two looks of its second run.
+    assert (len(pids), survivors(pids)) == (2 * children, [])

@@ -46,6 +46,10 @@ class Notebook:
         self.cells.insert(self.index(name) + 1, copy)
         return self
 
+    def turn_into(self, cell_type, name):
+        self.cells[self.index(name)]["cell_type"] = cell_type
+        return self
+
     def delete(self, *names):
         for name in names:
             del self.cells[self.index(name)]

@@ -11,8 +11,9 @@ from autograder.classroom.gradebook.autograded import NOTES_CELL, OWN_CELL_PREFI
 from autograder.classroom.gradebook.entries import Entry
 from autograder.classroom.gradebook.status import WorkStatus
 from autograder.judging.render import printable
-from autograder.notebooks.alignment import Slot, is_code
+from autograder.notebooks.alignment import Slot
 from autograder.notebooks.assignments import CHECK_SUFFIX, source_of
+from autograder.notebooks.cells import is_code
 from cleanwindow.messages import Json
 from cleanwindow.views.markup import template
 

@@ -16,7 +16,8 @@ from autograder.classroom.gradebook.formgrader import SCRIPT_CELL
 from autograder.classroom.gradebook.released import ReleasedAssignment
 from autograder.classroom.gradebook.scoring import ScoredSubmission
 from autograder.judging.render import printable, verdict_html
-from autograder.notebooks.alignment import Slot, is_code
+from autograder.notebooks.alignment import Slot
+from autograder.notebooks.cells import is_code
 from autograder.notebooks.assignments import CHECK_SUFFIX, source_of
 from cleanwindow.messages import Json
 

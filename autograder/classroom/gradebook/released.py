@@ -13,7 +13,7 @@ from autograder.classroom.gradebook.submitted import digest_of
 from autograder.errors import UserError
 from autograder.notebooks.alignment import Slot
 from autograder.notebooks.assignments import Assignment, assignments
-from autograder.notebooks.layout import reworded_tasks
+from autograder.notebooks.repairs import reworded_tasks
 from cleanwindow.messages import Json
 
 

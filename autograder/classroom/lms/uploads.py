@@ -1,9 +1,10 @@
 """Picks the notebook to grade from everything that one student uploaded."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +14,10 @@ from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE
 from autograder.classroom.lms.downloads import require_within, zip_members
 from autograder.classroom.lms.matching import Owner
 from autograder.errors import UserError
-from autograder.notebooks.assignments import assignments
+from autograder.notebooks.alignment import holds_work
+from autograder.notebooks.identity import assignment_of, likely_assignment_of
+from autograder.notebooks.parsing import Damaged, parse
+from cleanwindow.messages import Json
 
 MAX_NOTEBOOKS_IN_ZIP = 200
 MAX_NOTEBOOK_BYTES = 200_000_000
@@ -21,7 +25,6 @@ MAX_NOTEBOOK_BYTES = 200_000_000
 
 # Browsers and mail programs add the second extension.
 _NOTEBOOK_NAME = re.compile(r"\.ipynb(\.json|\.txt)?$", re.IGNORECASE)
-_STAMP = re.compile(rb'"clean_window":\s*\{[^{}]{0,200}?"assignment":\s*"([\w-]+)"')
 
 Files = dict[PurePosixPath, Owner]
 """One student's files, by their paths in the download."""
@@ -34,6 +37,10 @@ class Upload:
     content: bytes
     owner: Owner
     timestamp: bytes | None = None
+    assignment: str | None = None
+    """What its content says that it is, if anything."""
+    untouched: bool = False
+    """It is the starter, though it may have been run and saved."""
 
     @property
     def digest(self) -> str:
@@ -53,14 +60,15 @@ def choose(folder: Path, files: Files, assignment: str, starter: bytes) -> tuple
     if len({owner.account for owner in files.values() if owner.account}) > 1:
         raise UserError(f"uploads from different LMS accounts match: {_listed(files)}")
     uploads, damaged = _notebooks(folder, files)
-    plausible = [upload for upload in uploads if not _is_something_else(upload, assignment)]
-    candidates = [upload for upload in plausible if _is_for(upload, assignment)] or plausible
+    handed_out = json.loads(starter)["cells"]
+    uploads = [_identified(upload, assignment, handed_out) for upload in uploads]
+    plausible = [upload for upload in uploads if upload.assignment in (assignment, None)]
+    candidates = [upload for upload in plausible if upload.assignment] or plausible
     if not candidates:
         raise UserError(" ".join(damaged) or f"no notebook for {assignment} in {_listed(files)}")
 
-    latest = _latest(candidates)
-    latest = [upload for upload in latest if upload.content != starter] or latest
-    if len({upload.digest for upload in latest}) > 1:
+    latest = _latest([upload for upload in candidates if not upload.untouched] or candidates)
+    if len({upload.digest for upload in latest if not upload.untouched}) > 1:
         raise UserError(f"nothing says which is the latest of {_listed(u.name for u in latest)}")
     chosen = latest[0]
     passed_over = [upload.name for upload in plausible if upload.content != chosen.content]
@@ -100,33 +108,15 @@ def _notebooks_in(folder: Path, name: PurePosixPath, files: Files, room: int) ->
         yield Upload(name, path.read_bytes(), owner, timestamp)
 
 
-def _is_for(upload: Upload, assignment: str) -> bool:
-    """Judged from the bytes, not parsed, since a broken notebook must be recognised too."""
-    if stamp := _STAMP.search(upload.content):
-        return stamp[1].decode() == assignment
-    if assignments()[assignment].notebook.stem in upload.name.name:
-        return True
-    return _checks(upload, assignment) and not _looks_like_a_lesson(upload)
-
-
-def _is_something_else(upload: Upload, assignment: str) -> bool:
-    if _is_for(upload, assignment):
-        return False
-    if _STAMP.search(upload.content) or any(_is_for(upload, other) for other in assignments()):
-        return True
-    return _looks_like_a_lesson(upload) and not _checks(upload, assignment)
-
-
-def _checks(upload: Upload, assignment: str) -> bool:
-    calls = (rf"check(\"{exercise}\")" for exercise in assignments()[assignment].exercise_ids)
-    return any(call.encode() in upload.content for call in calls)
-
-
-def _looks_like_a_lesson(upload: Upload) -> bool:
-    names = (rf"{each}(-\d+| ?\(\d+\))?\.ipynb" for each in assignments())
-    return b'"grade_id"' not in upload.content and bool(
-        re.search("|".join(names), upload.name.name)
-    )
+def _identified(upload: Upload, assignment: str, handed_out: list[Json]) -> Upload:
+    try:
+        notebook = parse(upload.content)
+    except Damaged:
+        notebook = {"metadata": {}, "cells": []}
+    if found := assignment_of(notebook, assignment):
+        untouched = found == assignment and not holds_work(notebook["cells"], found, handed_out)
+        return replace(upload, assignment=found, untouched=untouched)
+    return replace(upload, assignment=likely_assignment_of(upload.name.name, upload.content))
 
 
 def _latest(uploads: list[Upload]) -> list[Upload]:

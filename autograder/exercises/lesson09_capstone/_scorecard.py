@@ -11,7 +11,7 @@ from anthropic import Anthropic
 
 from autograder.exercises.lesson09_capstone._audit import Audit, run_harness
 from autograder.notebooks.assignments import assignments
-from autograder.notebooks.layout import setup_missing_from
+from autograder.notebooks.repairs import setup_missing_from
 from autograder.scenarios.threadless import InlineExecutor
 from cleanwindow import Toolbox, run_loop
 from cleanwindow.ledger import Ledger
