@@ -11,7 +11,9 @@ from autograder.notebooks.submission import Submission
 from cleanwindow.windows import preview_of
 
 _COMMENT = re.compile(r"#.*")
-_TOP_LEVEL = re.compile(r"""(?P<quotes>"{3}|'{3})(?s:.*?)(?P=quotes)|^(?=[\w@%!])|\Z""", re.MULTILINE)
+_TOP_LEVEL = re.compile(
+    r"""(?P<quotes>"{3}|'{3})(?s:.*?)(?P=quotes)|^(?=[\w@%!])|\Z""", re.MULTILINE
+)
 
 _REACHING = re.compile(
     r"""

@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -91,7 +91,8 @@ class Runner:
                 rerun = self._run(submission, doubtful)
             verdicts |= {each: result.verdict for each, result in rerun.results.items()}
         final = list(verdicts.values())
-        return Outcome(final, run.notes, flags_for(submission, final))
+        flags = flags_for(replace(submission, exercise_ids=list(wanted)), final)
+        return Outcome(final, run.notes, flags)
 
     def _run(self, submission: Submission, seeds: dict[str, int]) -> Supervisor:
         steps = steps_for(submission, list(seeds))

@@ -76,7 +76,8 @@ def _warm_up() -> None:
         """Search."""
         return "No matches."
 
-    client.beta.messages.tool_runner(**request | {"tools": [grep]}).until_done()
+    request["tools"] = [grep]
+    client.beta.messages.tool_runner(**request).until_done()
 
 
 def _become_child(

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from support.notebooks import ASSIGNMENT, FLAGSHIP, LAST, RIGHT, STARTER, Notebook
+from support.runner import right_but_first
 
 from autograder.cli import main
 from autograder.judging.exercise import exercise_named
@@ -31,6 +32,15 @@ def test_json_is_all_that_stdout_gets(tmp_path, capsys):
     assert checks[0] == {"id": "clean-way-in", "passed": True, "points": 0, "message": ""}
     assert "ZeroDivisionError" in err
     assert (list(tmp_path.iterdir()), notebook.read_bytes()) == ([notebook], before)
+
+
+def test_held_work_has_no_score_and_exits_2(tmp_path, capsys):
+    source = f"import not_installed\n{right_but_first('not_installed.help()')}"
+    assert main(["check", str(Notebook().write(FLAGSHIP, source).save(tmp_path)), "--json"]) == 2
+    out, err = capsys.readouterr()
+    first, second, _ = json.loads(out)["results"]
+    assert (first["status"], first["score"], second["status"]) == ("held", None, "passed")
+    assert "fake-isolation: This has no score, as it imports not_installed" in err
 
 
 def test_a_right_script_exits_0_and_running_unconfined_is_said(tmp_path, capsys, monkeypatch):

@@ -17,8 +17,8 @@ from autograder.classroom.gradebook.released import ReleasedAssignment
 from autograder.classroom.gradebook.scoring import ScoredSubmission
 from autograder.judging.render import printable, verdict_html
 from autograder.notebooks.alignment import Slot
-from autograder.notebooks.cells import is_code
 from autograder.notebooks.assignments import CHECK_SUFFIX, source_of
+from autograder.notebooks.cells import is_code
 from cleanwindow.messages import Json
 
 OWN_CELL_PREFIX = "student-cell-"

@@ -18,6 +18,7 @@ from support.course_folder import (
 
 from autograder.classroom.lms import downloads, uploads
 from autograder.classroom.lms.students import Students
+from autograder.notebooks.assignments import assignments
 
 MOODLE_ZOE = "Zoë Example_71_assignsubmission_file"
 
@@ -146,7 +147,7 @@ def test_the_work_is_found_in_a_whole_handout(course):
 
 def test_another_assignments_download_replaces_nothing(course, capsys):
     collect({"e_501_1_a.ipynb": b"work"})
-    other = course.released_notebook(ASSIGNMENT).read_bytes().replace(b"02-isolation", b"03-cost")
+    other = assignments()["03-cost"].notebook.read_bytes()
     assert collect({"e_501_2_a.ipynb": other}) == 1
     assert filed(course) == {"007": b"work"}
     assert "their earlier submission stays" in capsys.readouterr().out
