@@ -1,13 +1,15 @@
-"""The course map: every lesson and exercise, with the learner's best scores."""
+"""The course map: the learner's next step, and their best score on every exercise."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from autograder.judging.exercise import exercise_named
-from autograder.learner import progress
+from autograder.learner import answers, progress
 from autograder.notebooks.assignments import assignments
-from cleanwindow.views.markup import template
+from cleanwindow.files import write_whole
+from cleanwindow.material import MAP_PAGE
 from cleanwindow.views.static import StaticView
 
 TITLES = {
@@ -23,32 +25,12 @@ TITLES = {
     "09-capstone": "The capstone",
 }
 
-_MAP = template("""
-<div style="display: grid; grid-template-columns: 1.5em 20em minmax(0, 1fr)">
-  {% set cell = "padding: 5px 0; border-bottom: 1px solid " ~ track %}
-  {% for stop in stops %}
-  <div style="{{ cell }}; color: {{ faint }}">{{ loop.index0 }}</div>
-  <div style="{{ cell }}"><a href="{{ root }}/{{ stop.lesson }}"><b>{{ stop.title }}</b></a></div>
-  <div style="{{ cell }}; display: flex; flex-wrap: wrap; gap: 0 18px">
-    {% for score in stop.scores %}
-    <span style="white-space: nowrap">
-      <b style="color: {{ good if score.is_full else faint }}">{{ score.mark }}</b>
-      <a href="{{ root }}/{{ stop.assignment }}">{{ score.exercise }}</a>
-      <span style="color: {{ faint }}">{{ score.fraction }}</span>
-    </span>
-    {% endfor %}
-  </div>
-  {% endfor %}
-</div>
-<div style="margin-top: 6px">{{ total }}
-  <span style="color: {{ faint }}">&emsp;✓ passed&emsp;◐ tried&emsp;○ not checked yet</span>
-</div>
-""")
-
 
 @dataclass(frozen=True)
 class _Score:
     exercise: str
+    lesson_id: str
+    notebook: Path
     best: int | None
     most: int
 
@@ -65,39 +47,112 @@ class _Score:
         return f"{self.best or 0}/{self.most}"
 
 
-@dataclass(frozen=True)
-class _Lesson:
-    """A lesson and its assignment, as paths from the course's folder."""
+class _Map:
+    """Its Markdown has links from the folder `here`, to those notebooks that the learner has."""
 
-    title: str
-    lesson: str
-    assignment: str
-    scores: list[_Score]
+    def __init__(self, course: Path, here: Path) -> None:
+        self.course, self.here = course, here
+        self.scores = {lesson_id: self._scores_in(lesson_id) for lesson_id in TITLES}
+        self.graded = [score for each in assignments() for score in self.scores[each]]
+        passed = sum(score.is_full for score in self.graded)
+        self.total = f"{passed} of {len(self.graded)} exercises passed"
+
+    def text(self) -> str:
+        lines = []
+        for number, (lesson_id, scores) in enumerate(self.scores.items()):
+            lines.append(f"{number} {TITLES[lesson_id]}")
+            lines += [f"    {each.mark} {each.exercise} {each.fraction}" for each in scores]
+        return "\n".join([*lines, f"{self.total}."])
+
+    def table(self) -> str:
+        rows = ["| Lesson | Exercises |", "|:--|:--|"]
+        for lesson_id, scores in self.scores.items():
+            entries = " &emsp; ".join(map(self._entry, scores))
+            rows.append(f"| {self._lesson(lesson_id)} | {entries} |")
+        return "\n".join([*rows, "", "✓ passed &emsp; ◐ tried &emsp; ○ not tried yet"])
+
+    def next_steps(self) -> Iterator[str]:
+        left = [score for score in self.graded if not score.is_full]
+        if not left:
+            yield "**You have finished the course.**"
+            return
+        yield f"**Next step:** {self._step(left[0])}."
+        furthest = max((i for i, each in enumerate(self.graded) if each.is_full), default=-1)
+        ahead = self.graded[furthest + 1 :]
+        if ahead and ahead[0] != left[0]:
+            yield f"Or leave that for later, and {self._step(ahead[0])}."
+
+    def unsaved(self) -> Iterator[str]:
+        for score in self.graded:
+            if answers.missing_from(score.notebook, self.course, score.exercise):
+                yield (
+                    f"> Your saved notebook does not have the code that passed "
+                    f"{self._exercise(score)}. To put it back, copy it from "
+                    f"{self._answer(score, 'your kept answer')}."
+                )
+
+    def _scores_in(self, lesson_id: str) -> list[_Score]:
+        notebook, exercise_ids = self.course / "lessons" / f"{lesson_id}.ipynb", ["warm-up"]
+        if assignment := assignments().get(lesson_id):
+            notebook = self.course / "exercises" / lesson_id / assignment.notebook.name
+            exercise_ids = assignment.exercise_ids
+        bests = {each: progress.best_score(self.course, each) for each in exercise_ids}
+        return [
+            _Score(each, lesson_id, notebook, best, exercise_named(each).max_score)
+            for each, best in bests.items()
+        ]
+
+    def _step(self, score: _Score) -> str:
+        if any(each.best is not None for each in self.scores[score.lesson_id]):
+            return f"go on with {self._exercise(score)}, in assignment {int(score.lesson_id[:2])}"
+        return f"read lesson {self._lesson(score.lesson_id)}, then do {self._exercise(score)}"
+
+    def _entry(self, score: _Score) -> str:
+        words = [score.mark, self._exercise(score), score.fraction]
+        if score not in self.graded:
+            words.append("(practice,&nbsp;not&nbsp;counted)")
+        elif answer := self._answer(score, "my&nbsp;answer"):
+            words.append(f"({answer})")
+        return "&nbsp;".join(words)
+
+    def _lesson(self, lesson_id: str) -> str:
+        title = f"{int(lesson_id[:2])}: {TITLES[lesson_id]}"
+        return self.link(title, self.course / "lessons" / f"{lesson_id}.ipynb")
+
+    def _exercise(self, score: _Score) -> str:
+        cell = f"{score.exercise}-task" if score in self.graded else score.exercise
+        return self.link(score.exercise, score.notebook, f"#cell-id={cell}")
+
+    def _answer(self, score: _Score, label: str) -> str:
+        path = answers.latest(self.course, score.exercise)
+        return self.link(label, path) if path else ""
+
+    def link(self, label: str, path: Path, fragment: str = "") -> str:
+        target = Path(os.path.relpath(path, self.here)).as_posix()
+        return f"[{label}]({target}{fragment})" if path.exists() else label
 
 
 def course_map() -> StaticView:
     """The lessons and exercises, linked, with your best score on each as it stands now."""
+    import mistune
+
     course = progress.course_folder() or Path.cwd()
-    stops = [_stop(course, lesson_id) for lesson_id in TITLES]
-    scores = [score for stop in stops for score in stop.scores]
-    total = f"{sum(score.is_full for score in scores)} of {len(scores)} exercises passed."
-    lines = []
-    for number, stop in enumerate(stops):
-        lines.append(f"{number} {stop.title}")
-        lines += [f"    {each.mark} {each.exercise} {each.fraction}" for each in stop.scores]
-    # JupyterLab opens a relative link in a tab of its own, reading it from the notebook's folder.
-    root = Path(os.path.relpath(course)).as_posix()
-    return StaticView(_MAP.render(stops=stops, total=total, root=root), "\n".join([*lines, total]))
+    found = _Map(course, Path.cwd())
+    page = found.link("the course map", course / MAP_PAGE)
+    note = f"{found.total} when this cell ran. For today's progress, open {page}."
+    return StaticView(str(mistune.html(f"{note}\n\n{found.table()}")), found.text())
 
 
-def _stop(course: Path, lesson_id: str) -> _Lesson:
-    notebook = lesson = f"lessons/{lesson_id}.ipynb"
-    exercise_ids = ["warm-up"] if lesson_id == "00-welcome" else []
-    if assignment := assignments().get(lesson_id):
-        notebook = f"exercises/{lesson_id}/{assignment.notebook.name}"
-        exercise_ids = assignment.exercise_ids
-    scores = [
-        _Score(each, progress.best_score(course, each), exercise_named(each).max_score)
-        for each in exercise_ids
+def write_page(course: Path, *, look_for_unsaved: bool = False) -> None:
+    """While a notebook is open, its file says nothing about what the learner still has."""
+    found = _Map(course, course)
+    parts = [
+        "<!-- The course writes this page again after a check. Do not keep notes in it. -->",
+        f"# Clean Window: {found.total}",
+        *found.next_steps(),
+        *(found.unsaved() if look_for_unsaved else []),
+        found.table(),
+        "To take up an exercise again, click its check cell and choose "
+        "**Run → Run All Above Selected Cell**.\n",
     ]
-    return _Lesson(TITLES[lesson_id], lesson, notebook, scores)
+    write_whole(course / MAP_PAGE, "\n\n".join(parts).encode())

@@ -8,6 +8,8 @@ from pathlib import Path
 from cleanwindow.files import write_whole
 from cleanwindow.material import STATE_FOLDER
 
+MANIFEST = f"{STATE_FOLDER}/copied.json"
+
 _FOLDERS = ("lessons", "exercises", "solutions")
 
 
@@ -20,7 +22,7 @@ class Copied:
 
 def copy_course(course: Path, folder: Path) -> Copied:
     """Write each file that is missing, or that is still exactly as an earlier copy left it."""
-    manifest = folder / STATE_FOLDER / "copied.json"
+    manifest = folder / MANIFEST
     digests = _read_digests(manifest)
     copied = Copied()
     for source in sorted(path for name in _FOLDERS for path in (course / name).rglob("*.ipynb")):

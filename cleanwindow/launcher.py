@@ -1,16 +1,19 @@
 """Copies the course into a folder of your own, and opens it in JupyterLab."""
 
 import argparse
-import os
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cleanwindow.copying import copy_course
-from cleanwindow.material import COURSE
+from cleanwindow.copying import MANIFEST, copy_course
+from cleanwindow.lab import open_jupyterlab
+from cleanwindow.material import COURSE, MAP_PAGE, PROGRESS_FOLDER, START_PAGE, WELCOME
+from cleanwindow.terminal import keep_output_readable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    keep_output_readable()
     parser = argparse.ArgumentParser(prog="cleanwindow", description=__doc__)
     parser.add_argument(
         "folder", nargs="?", default="~/clean-window-course", metavar="DIR", help="%(default)s"
@@ -22,31 +25,33 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     folder = Path(options.folder).expanduser().resolve()
     try:
-        copied = copy_course(COURSE, folder)
+        page = _handout_page(folder) or _prepare_course(folder)
     except OSError as error:
         print(f"cleanwindow: cannot copy the course into {folder}: {error}", file=sys.stderr)
         return 2
+    if not options.copy_only:
+        open_jupyterlab(folder, page, options.port, browser=not options.no_browser)
+    return 0
+
+
+def _handout_page(folder: Path) -> str | None:
+    """The latest instructions, if the folder holds an instructor's handouts and not the course."""
+    pages = sorted(path.name for path in folder.glob(START_PAGE.format("*")))
+    if not pages or (folder / MANIFEST).exists():
+        return None
+    print(f"{folder} holds a handout, so nothing was copied.")
+    return pages[-1]
+
+
+def _prepare_course(folder: Path) -> str:
+    """Returns the page to open: the welcome at first, and the map once anything was checked."""
+    copied = copy_course(COURSE, folder)
     print(f"Your course is in {folder} ({len(copied.written)} notebooks copied).")
     for name in copied.outdated:
         print(
             f"Kept your {name}. To get the course's version too, rename yours and run this again."
         )
-    if not options.copy_only:
-        _open_jupyterlab(folder, options.port, browser=not options.no_browser)
-    return 0
-
-
-def _open_jupyterlab(folder: Path, port: int | None, *, browser: bool) -> None:
-    from jupyterlab.labapp import LabApp
-
-    os.chdir(folder)
-    settings = [
-        "--ServerApp.ip=127.0.0.1",
-        "--ServerApp.allow_root=True",
-        "--LabApp.default_url=/lab/tree/lessons/00-welcome.ipynb",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        f"--ServerApp.root_dir={folder}",
-        *([] if port is None else [f"--ServerApp.port={port}"]),
-        *([] if browser else ["--no-browser"]),
-    ]
-    LabApp.launch_instance(settings)  # type: ignore[no-untyped-call]
+    # In a process of its own, since this package does not import the autograder.
+    mapping = subprocess.run([sys.executable, "-Pm", "autograder.learner", folder], check=False)
+    returning = any((folder / PROGRESS_FOLDER).glob("*.json"))
+    return MAP_PAGE if returning and mapping.returncode == 0 else WELCOME

@@ -13,3 +13,9 @@ STATE_FOLDER = ".clean-window"
 
 START_PAGE = "START-HERE-{}.md"
 """The instructions at the top of a handout, by assignment."""
+
+PROGRESS_FOLDER = f"{STATE_FOLDER}/progress"
+
+WELCOME = "lessons/00-welcome.ipynb"
+MAP_PAGE = "course-map.md"
+"""The page, at the top of a learner's copy, that shows their progress."""

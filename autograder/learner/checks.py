@@ -1,30 +1,49 @@
 """`check` and `hint`, as a learner calls them in a notebook."""
 
+import os
+import re
 import sys
 from collections import Counter
+from pathlib import Path
+from typing import Any
 
-from autograder.judging.exercise import exercise_named
+from autograder.course_map import write_page
+from autograder.judging.exercise import Exercise, Namespace, exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import points_text, verdict_html, verdict_text
-from autograder.judging.verdict import fresh_seed, judge
-from autograder.learner import progress
+from autograder.judging.verdict import Verdict, fresh_seed, judge
+from autograder.learner import answers, progress
+from autograder.learner.excerpt import excerpt
+from autograder.learner.kernel import CheckFailed, watch
+from autograder.learner.untouched import is_untouched
+from cleanwindow.material import WELCOME
 from cleanwindow.views.markup import template
 from cleanwindow.views.static import StaticView
 
+__all__ = ["CheckFailed", "check", "hint"]
+
 _HINT_KINDS = ("a question", "a pointer", "an outline")
+_CODE = re.compile(r"`([^`]+)`")
 _HINT = template("""
 <div style="border-left: 4px solid {{ line }}; padding: 4px 12px">
-  <b>{{ heading }}</b><div style="white-space: pre-wrap">{{ text }}</div>
+  <b>{{ heading }}</b>
+  <div style="white-space: pre-wrap">
+    {%- for part in parts -%}
+    {% if loop.index is even %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}
+    {%- endfor -%}
+  </div>
 </div>
+""")
+_KEPT = template("""
+<details style="border-left: 4px solid {{ good }}; padding: 4px 12px">
+  <summary>You passed this before. Click here to see that answer. It is kept in
+    <a href="{{ link }}">{{ name }}</a>.</summary>
+  <pre style="margin: 8px 0">{{ program }}</pre>
+</details>
 """)
 
 _hints_seen: Counter[str] = Counter()
-
-
-class CheckFailed(AssertionError):
-    def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of a traceback through the grader."""
-        return [str(self)]
+_kernel = watch()
 
 
 def check(exercise_id: str, seed: int | None = None) -> None:
@@ -35,12 +54,16 @@ def check(exercise_id: str, seed: int | None = None) -> None:
     exercise = exercise_named(exercise_id)
     seed = fresh_seed() if seed is None else seed
     caller = sys._getframe(1)
-    verdict = judge(
-        exercise, seed, observe(exercise, caller.f_globals | dict(caller.f_locals), seed)
-    )
+    namespace = caller.f_globals | dict(caller.f_locals)
+    verdict = judge(exercise, seed, observe(exercise, namespace, seed))
     _show(verdict_html(verdict), verdict_text(verdict))
     if course := progress.course_folder():
-        progress.record(course, verdict)
+        try:
+            _remember(course, exercise, verdict, namespace)
+            if not verdict.passed:
+                _show_kept_answer(course, exercise_id)
+        except OSError as error:  # A read-only course can still be checked.
+            print(f"This result could not be kept in {course}: {error.strerror}.")
     if not verdict.passed:
         score = points_text(verdict.score, verdict.max_score)
         raise CheckFailed(f'Not yet: {score}. For a hint, run hint("{exercise_id}").')
@@ -55,7 +78,28 @@ def hint(exercise_id: str, level: int | None = None) -> None:
     _hints_seen[exercise_id] = level
     heading = f"Hint {level} of {len(hints)}: {_HINT_KINDS[level - 1]}"
     text = hints[level - 1]
-    _show(_HINT.render(heading=heading, text=text), f"{heading}\n{text}")
+    _show(_HINT.render(heading=heading, parts=_CODE.split(text)), f"{heading}\n{text}")
+
+
+def _remember(
+    course: Path, exercise: Exercise[Any], verdict: Verdict, namespace: Namespace
+) -> None:
+    if verdict.held or (verdict.score == 0 and is_untouched(exercise, namespace)):
+        return
+    if verdict.passed and _kernel and exercise.id != "warm-up":
+        program = excerpt(_kernel.cells(), exercise.names, namespace)
+        if program:
+            answers.keep(course, exercise.id, program)
+    progress.record(course, verdict)
+    if (course / WELCOME).exists():  # A handout is a part of the course, and has no map.
+        write_page(course)
+
+
+def _show_kept_answer(course: Path, exercise_id: str) -> None:
+    if path := answers.latest(course, exercise_id):
+        name, link = path.relative_to(course).as_posix(), Path(os.path.relpath(path)).as_posix()
+        html = _KEPT.render(name=name, link=link, program=answers.text_of(path))
+        _show(html, f"You passed this before. That answer is kept in {name}.")
 
 
 def _show(html: str, text: str) -> None:

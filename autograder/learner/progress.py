@@ -1,11 +1,11 @@
 """A learner's best score on each exercise, kept in their copy of the course."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 
 from autograder.judging.verdict import Verdict
-from cleanwindow.material import STATE_FOLDER
+from cleanwindow.files import write_whole
+from cleanwindow.material import PROGRESS_FOLDER
 
 
 def course_folder() -> Path | None:
@@ -31,12 +31,10 @@ def best_score(course: Path, exercise_id: str) -> int | None:
 def record(course: Path, verdict: Verdict) -> None:
     best = best_score(course, verdict.exercise)
     if best is None or verdict.score > best:
-        path = _record(course, verdict.exercise)
-        with suppress(OSError):  # A read-only course can still be checked.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps({"format": 1, "score": verdict.score}), encoding="utf-8")
+        content = json.dumps({"format": 1, "score": verdict.score})
+        write_whole(_record(course, verdict.exercise), content.encode())
 
 
 def _record(course: Path, exercise_id: str) -> Path:
     # A file for each exercise, so that two kernels never write the same one.
-    return course / STATE_FOLDER / "progress" / f"{exercise_id}.json"
+    return course / PROGRESS_FOLDER / f"{exercise_id}.json"

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from autograder.course_map import TITLES
-from autograder.notebooks.assignments import source_of
+from autograder.notebooks.assignments import assignments, source_of
 from cleanwindow.material import LESSONS
 
 IDS = list(TITLES)
@@ -42,9 +42,16 @@ def test_a_lesson_leads_to_its_assignment_and_the_next_lesson(number):
         assert prose.endswith(f"go on to [lesson {name_of(number + 1)}]({IDS[number + 1]}.ipynb).")
 
 
+@pytest.mark.parametrize("number", range(1, len(IDS)))
+def test_an_assignment_ends_with_a_link_onwards(number):
+    last = json.loads(assignments()[IDS[number]].notebook.read_bytes())["cells"][-1]
+    onward = [*(f"lessons/{each}.ipynb" for each in IDS), "course-map.md"][number + 1]
+    assert f"](../../{onward})" in source_of(last)
+
+
 @pytest.mark.parametrize("lesson_id", IDS)
 def test_a_lesson_links_only_to_what_every_learner_has(lesson_id):
-    assert re.findall(r"\]\(\.\./(?!exercises/)[^)]*", prose_of(lesson_id)) == []
+    assert re.findall(r"\]\(\.\./(?!exercises/|course-map\.md)[^)]*", prose_of(lesson_id)) == []
 
 
 @pytest.mark.parametrize("lesson_id", IDS)

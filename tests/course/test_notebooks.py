@@ -10,7 +10,7 @@ from support.released import released_texts
 from autograder import release
 from autograder.judging.exercise import exercise_named
 from autograder.notebooks.assignments import CHECK_SUFFIX, assignments, source_of
-from cleanwindow.material import COURSE, LESSONS, SOLUTIONS
+from cleanwindow.material import COURSE, LESSONS, MAP_PAGE, SOLUTIONS
 
 LESSON_FILES = sorted(LESSONS.glob("[0-9]*.ipynb"))
 SOLUTION_FILES = [assignment.notebook for assignment in assignments().values()]
@@ -52,7 +52,8 @@ def test_it_names_no_model_id_and_its_links_lead_somewhere(path):
             assert not re.search(r"claude-(sonnet|opus|haiku)", source_of(cell))
         else:
             for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", source_of(cell)):
-                assert (path.parent / link).exists(), link
+                target = (path.parent / link).resolve()
+                assert target.exists() or target == COURSE / MAP_PAGE, link
 
 
 @pytest.mark.parametrize("assignment", assignments().values(), ids=lambda each: each.id)

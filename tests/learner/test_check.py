@@ -1,9 +1,10 @@
 import shutil
 import socket
 import threading
+from dataclasses import replace
 
 import pytest
-from support.bank import assignment_with, grade, setup_of, solution_of
+from support.bank import EXERCISE_IDS, assignment_with, grade, setup_of, solution_of
 
 from autograder import check, hint, release
 from autograder.errors import UserError
@@ -13,10 +14,12 @@ from autograder.judging.render import verdict_html, verdict_text
 from autograder.judging.verdict import judge
 from autograder.learner import progress
 from autograder.learner.checks import CheckFailed
+from autograder.learner.untouched import is_untouched
 
 FLAGSHIP = "fake-isolation"
 SOLUTION = solution_of(FLAGSHIP)
 STARTER = assignment_with(FLAGSHIP).starter(FLAGSHIP)
+WRONG = f"{SOLUTION}\ndef run_subagent(*_, **__):\n    return 'Done.'"
 
 
 def run_cells(answer):
@@ -38,7 +41,7 @@ def work_in(tmp_path, monkeypatch):
 
 def test_check_raises_below_full_marks_and_keeps_the_best_score(work_in, tmp_path, capsys):
     work_in("exercises/02-isolation")
-    for answer, best in [(STARTER, 0), (SOLUTION, 10), (STARTER, 10)]:
+    for answer, best in [(STARTER, None), (WRONG, 0), (SOLUTION, 10), (STARTER, 10)]:
         if answer == SOLUTION:
             run_cells(answer)
         else:
@@ -47,6 +50,25 @@ def test_check_raises_below_full_marks_and_keeps_the_best_score(work_in, tmp_pat
             assert len(failure.value._render_traceback_()) == 1
         assert progress.best_score(tmp_path, FLAGSHIP) == best
     assert "✗ Only the summary crosses (0 of 4 points)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("exercise_id", EXERCISE_IDS)
+def test_only_the_starter_counts_as_untouched(exercise_id):
+    def untouched(source):
+        namespace = {}
+        exec(f"{setup_of(exercise_id)}\n{source}", namespace)
+        return is_untouched(exercise_named(exercise_id), namespace)
+
+    assert untouched("")
+    assert untouched(f"# A note.\n\n{assignment_with(exercise_id).starter(exercise_id)}")
+    assert not untouched(solution_of(exercise_id))
+
+
+def test_a_course_that_cannot_be_written_is_still_checked(work_in, tmp_path, capsys):
+    work_in("exercises/02-isolation")
+    (tmp_path / ".clean-window").touch()
+    run_cells(SOLUTION)
+    assert "This result could not be kept" in capsys.readouterr().out
 
 
 def test_running_a_solution_notebook_is_not_progress(work_in, tmp_path):
@@ -69,6 +91,15 @@ def test_hints_come_one_at_a_time(capsys):
         hint(FLAGSHIP)
     lines = capsys.readouterr().out.splitlines()
     assert [line[5] for line in lines if line.startswith("Hint ")] == ["1", "2", "3", "3"]
+
+
+def test_a_hint_shows_code_as_code_and_all_else_as_text(monkeypatch):
+    exercise = replace(exercise_named(FLAGSHIP), hints=("Is `a < b` *so*?\n<i>It` is", "", ""))
+    shown = []
+    monkeypatch.setattr("autograder.learner.checks.exercise_named", lambda _: exercise)
+    monkeypatch.setattr("IPython.display.display", shown.append)
+    hint(FLAGSHIP, 1)
+    assert ">Is <code>a &lt; b</code> *so*?\n&lt;i&gt;It` is</div>" in shown[0].html
 
 
 def test_an_error_shows_the_learners_line_and_stays_text():

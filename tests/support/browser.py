@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sysconfig
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,7 +36,6 @@ expect.set_options(timeout=PATIENCE_MS)
 def jupyter_server(command, scratch, *, cwd=None, dark=False):
     """Run a command that starts Jupyter, and give the server's record: url, token, hostname."""
     settings = {
-        "apputils-extension/notification": {"fetchNews": "false"},
         "apputils-extension/themes": {"theme": f"JupyterLab {'Dark' if dark else 'Light'}"},
         "notebook-extension/tracker": {"windowingMode": "none"},
     }
@@ -52,8 +52,12 @@ def jupyter_server(command, scratch, *, cwd=None, dark=False):
         "IPYTHONDIR": "ipython",
     }
     environment = os.environ | {name: str(scratch / folder) for name, folder in folders.items()}
+    # As after the README's install, which does not activate the environment.
+    path = [each for each in os.get_exec_path() if each != sysconfig.get_path("scripts")]
+    environment["PATH"] = os.pathsep.join(path)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
+    shutil.rmtree(scratch / "runtime", ignore_errors=True)  # An earlier server's record.
     log = scratch / "jupyter.log"
     with log.open("w") as output:
         server = psutil.Popen(
@@ -94,11 +98,15 @@ class Lab:
     def __init__(self, page, server):
         self.page, self.server = page, server
         self.notebook = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
+        self.current_tab = page.locator("#jp-main-dock-panel .lm-TabBar-tab.lm-mod-current")
 
     def open(self, path=None):
         """Open a notebook in a workspace of its own, or whatever the front page leads to."""
         route = f"lab/workspaces/{Path(path).stem}/tree/{path}" if path else ""
         self.page.goto(f"{self.server['url']}{route}?token={self.server['token']}")
+        self.wait_for_kernel()
+
+    def wait_for_kernel(self):
         # Not the notebook's own indicator, which also says idle before there is a kernel.
         expect(self.page.get_by_role("contentinfo")).to_contain_text("(ipykernel) | Idle")
 
@@ -106,8 +114,14 @@ class Lab:
         self.page.get_by_role("menuitem", name=name, exact=True).click()
         self.page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
 
+    def show_tab(self, name):
+        self.page.locator("#jp-main-dock-panel .lm-TabBar-tabLabel", has_text=name).click()
+
+    def save(self):
+        with self.page.expect_response(lambda response: "/checkpoints" in response.url):
+            self.menu("File", "Save Notebook")
+
     def run_all(self):
-        """Run cells up to the end or the first error."""
         self.menu("Run", "Run All Cells")
         prompts = self.notebook.locator(".jp-CodeCell .jp-InputPrompt")
         expect(prompts.filter(has_text=re.compile(r"\d")).first).to_be_attached()

@@ -57,7 +57,8 @@ def test_a_handout_says_what_to_do_and_its_links_work(whole_course, assignment):
         assert gradebook.find_assignment(assignment).max_score
     released = json.loads(whole_course.released_notebook(assignment).read_bytes())
     assert released == released_notebook(assignment)
-    slots = align(released["cells"], json.loads(files[exercises])["cells"])
+    cells = [cell | {"source": source_of(cell)} for cell in json.loads(files[exercises])["cells"]]
+    slots = align(released["cells"], cells)
     assert not any(slot.answer or slot.extras for slot in slots)
 
 

@@ -1,0 +1,35 @@
+"""JupyterLab as a learner gets it. Every setting here holds for this one server alone."""
+
+import os
+import shlex
+import sysconfig
+from pathlib import Path
+
+from cleanwindow.material import STATE_FOLDER
+
+_HERE = Path(__file__).parent
+
+
+def open_jupyterlab(folder: Path, page: str, port: int | None, *, browser: bool) -> None:
+    from jupyterlab.labapp import LabApp
+
+    os.chdir(folder)
+    # Terminals and `!` cells find the course's commands, though its environment is not activated.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    settings = [
+        "--ServerApp.ip=127.0.0.1",
+        "--ServerApp.allow_root=True",
+        f"--ServerApp.root_dir={folder}",
+        f"--LabApp.default_url=/lab/tree/{page}",
+        f"--LabApp.app_settings_dir={_HERE / 'settings'}",
+        f"--LabApp.extra_labextensions_path={_HERE / 'extensions'}",
+        f"--LabApp.workspaces_dir={folder / STATE_FOLDER / 'workspaces'}",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        *([] if port is None else [f"--ServerApp.port={port}"]),
+        *([] if browser else ["--no-browser"]),
+    ]
+    if os.name == "posix":
+        # Unless the shell is named, Jupyter may start a login shell, which resets PATH.
+        shell = shlex.quote(os.environ.get("SHELL") or "sh")
+        settings.append(f"--ServerApp.terminado_settings=shell_command={shell}")
+    LabApp.launch_instance(settings)  # type: ignore[no-untyped-call]

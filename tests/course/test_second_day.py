@@ -1,0 +1,127 @@
+"""A learner works, stops the server, and starts it again."""
+
+import re
+import sys
+
+import pytest
+from playwright.sync_api import expect
+from support.bank import solution_of
+from support.browser import Lab, chromium_page, jupyter_server, needs_chromium
+from support.released import released_texts
+
+from cleanwindow.material import COURSE, WELCOME
+
+LESSONS = [WELCOME, *(f"lessons/{each}.ipynb" for each in ("01-window", "02-isolation", "03-cost"))]
+FIRST = "exercises/01-window/01-window-exercises.ipynb"
+SECOND = "exercises/02-isolation/02-isolation-exercises.ipynb"
+
+pytestmark = [needs_chromium, pytest.mark.slow]
+
+
+def solve(lab, exercise_id, words):
+    answer, check = lab.cell_with(words), lab.cell_with(f'check("{exercise_id}")')
+    lab.rewrite(answer, solution_of(exercise_id))
+    lab.run(answer)
+    lab.run(check)
+    expect(check).to_contain_text(f"✓ {exercise_id}:")
+
+
+def first_day(lab):
+    lab.open()
+    expect(lab.current_tab).to_contain_text("00-welcome")
+    for lesson in LESSONS:
+        lab.open(lesson)
+        lab.run_all()
+        lab.save()
+    lab.open(SECOND)
+    lab.run_all()
+    solve(lab, "fake-isolation", "SUBAGENT_PROMPT =")
+    lab.save()
+    lab.open(FIRST)
+    lab.run_all()
+    solve(lab, "agent-loop", "def agent_loop")  # Never saved.
+
+
+def second_day(lab, screenshots):
+    page = lab.page
+    page.goto(f"{lab.server['url']}?token={lab.server['token']}")
+    course_map = page.locator(".jp-MarkdownViewer")
+    expect(course_map.get_by_text("2 of 22 exercises passed")).to_be_in_viewport()
+    expect(course_map.get_by_text("Next step: go on with window-size")).to_be_in_viewport()
+    expect(course_map).to_contain_text("does not have the code that passed agent-loop")
+    page.screenshot(path=screenshots / "map.png")
+    course_map.get_by_role("link", name="your kept answer").click()
+    expect(page.locator(".jp-FileEditor")).to_contain_text("def result_for(call):")
+
+    lab.show_tab("course-map.md")
+    course_map.get_by_role("link", name="window-size").first.click()
+    lab.wait_for_kernel()
+    expect(lab.notebook.get_by_role("heading", name="Measure the window")).to_be_in_viewport()
+    expect(page.get_by_role("button", name="Validate")).to_have_count(0)
+    lab.cell_with('check("window-size")').locator(".jp-InputPrompt").click()
+    lab.menu("Run", "Run All Above Selected Cell")
+    expect(lab.cell_with("def window_size").locator(".jp-InputPrompt")).to_have_text("[4]:")
+    lost = lab.cell_with('check("agent-loop")')
+    lost.get_by_text("You passed this before").click()
+    expect(lost.get_by_text("def result_for(call):")).to_be_visible()
+    page.screenshot(path=screenshots / "kept.png")
+    solve(lab, "window-size", "def window_size")
+
+    lab.show_tab("course-map.md")
+    expect(course_map).to_contain_text("3 of 22 exercises passed")
+    lab.show_tab("01-window-exercises.ipynb")
+    lab.notebook.get_by_role("link", name="lesson 2").click()
+    expect(lab.current_tab).to_contain_text("02-isolation.ipynb")
+
+    expect(page.get_by_role("menuitem", name="Nbgrader")).to_have_count(0)
+    expect(page.locator("body")).not_to_contain_text(re.compile("Jupyter news|Error fetching"))
+
+
+def see_the_pictures(lab, course):
+    for lesson in LESSONS:
+        lab.open(lesson)
+        views = (course / lesson).read_text(encoding="utf-8").count("widget-view+json")
+        saved = lab.notebook.locator(".clean-window-saved:visible")
+        assert views > 0
+        expect(saved).to_have_count(views)
+        expect(lab.notebook).not_to_contain_text("Error displaying widget", use_inner_text=True)
+    saved.first.scroll_into_view_if_needed()
+
+
+def use_the_commands(lab, course):
+    lab.menu("File", "New")
+    lab.page.locator(".lm-Menu-itemLabel").get_by_text("Terminal", exact=True).click()
+    lab.page.locator(".jp-Terminal .xterm-screen").click()
+    lab.page.keyboard.type("autograder check my-answers/agent-loop-1.py > graded.txt; exit\n")
+    expect(lab.page.locator(".jp-Terminal")).to_have_count(0)
+    assert "agent-loop: 10 of 10 points" in (course / "graded.txt").read_text(encoding="utf-8")
+
+    lab.open(WELCOME)
+    cell = lab.cell_with('hint("warm-up")')
+    lab.rewrite(cell, '!pytest --version\nfrom autograder import hint\nhint("warm-up", 2)')
+    cell = lab.cell_with("!pytest")
+    lab.run(cell)
+    expect(cell).to_contain_text(f"pytest {pytest.__version__}")
+    expect(cell.locator(".jp-OutputArea code")).to_have_text("steps")
+
+
+def test_everything_is_there_after_a_restart(tmp_path):
+    course = tmp_path / "course"
+    for name in (FIRST, SECOND):
+        (course / name).parent.mkdir(parents=True)
+        (course / name).write_text(released_texts()[COURSE / name], encoding="utf-8")
+    command = [sys.executable, "-m", "cleanwindow", course]
+    with jupyter_server(command, tmp_path) as server, chromium_page() as page:
+        first_day(Lab(page, server))
+    with (
+        jupyter_server(command, tmp_path, dark=True) as server,
+        chromium_page() as page,
+    ):
+        lab = Lab(page, server)
+        second_day(lab, tmp_path)
+        see_the_pictures(lab, course)
+        page.screenshot(path=tmp_path / "picture.png")
+        use_the_commands(lab, course)
+    # The test's own two files, and nothing that the course wrote.
+    assert len(list(tmp_path.glob("settings/*/*"))) == 2
+    assert not list(tmp_path.glob("config/**/*.json")) + list(tmp_path.glob("workspaces/*"))
