@@ -75,6 +75,8 @@ def file_upload(
         if not (newer or same) and any(each.digest == upload.digest for each in history):
             why = "this very notebook was filed before, and was then replaced or edited"
             return "kept", [f"{passed_over}: {why}"]
+        if upload.untouched and not same:
+            return "kept", [f"{passed_over}: it is the untouched starter"]
 
     # Later work is at least as late, so only a new time or Canvas itself can end lateness.
     remarks = []

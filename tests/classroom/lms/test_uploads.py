@@ -38,3 +38,11 @@ def test_the_solved_notebook_is_taken_whatever_came_with_it(tmp_path, monkeypatc
     course, solved = enter_course(tmp_path, monkeypatch), saved(StudentNotebook().solve())
     collect({f"e_501_{file_ids[0]}_mine.ipynb": solved, f"e_501_{file_ids[1]}_{NOTEBOOK}": other})
     assert course.submitted_notebook("007", ASSIGNMENT).read_bytes() == solved
+
+
+def test_a_starter_uploaded_later_does_not_replace_the_work(tmp_path, monkeypatch, capsys):
+    course, solved = enter_course(tmp_path, monkeypatch), saved(StudentNotebook().solve())
+    collect({f"e_501_1_{NOTEBOOK}": solved})
+    collect({f"e_501_2_{NOTEBOOK}": saved(StudentNotebook())})
+    assert course.submitted_notebook("007", ASSIGNMENT).read_bytes() == solved
+    assert "it is the untouched starter" in capsys.readouterr().out
