@@ -1,9 +1,12 @@
 """The `autograder` command."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from autograder.errors import UserError
 from autograder.judging.render import printable
@@ -26,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if name in arguments[:1]:  # Importing them all would load nbgrader for every check.
-            command = importlib.import_module(f"autograder.commands.{name}")
+            command = _import_command(name)
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
     options = parser.parse_args(arguments)
@@ -39,6 +42,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("autograder: interrupted", file=sys.stderr)
         return 130
+
+
+def _import_command(name: str) -> ModuleType:
+    """Spares the collector from searching nbgrader's many objects, as they load and at exit."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return importlib.import_module(f"autograder.commands.{name}")
+    finally:
+        gc.enable()
 
 
 def _cause(error: UserError | OSError) -> str:
