@@ -24,7 +24,7 @@ from autograder.runner.child import serve
 from autograder.runner.confinement import Confinement, obstacle
 from autograder.runner.limits import Limits
 from autograder.runner.shell import Shell
-from cleanwindow import MODEL, Toolbox, connect
+from cleanwindow import MODEL, Toolbox, connect, run_loop
 from cleanwindow.messages import Json, plain
 
 _PR_SET_PDEATHSIG = 1
@@ -67,7 +67,7 @@ def _warm_up() -> None:
     client, tools = connect(), Toolbox(Path(__file__).parent)
     request: Json = {"model": MODEL, "max_tokens": 1024, "tools": tools.schemas}
     request["messages"] = [{"role": "user", "content": "Where is `Shell` defined?"}]
-    plain(client.messages.create(**request))
+    plain(run_loop(client, list(request["messages"]), tools, max_turns=2))
     with client.messages.stream(**request) as stream:
         stream.get_final_message()
 

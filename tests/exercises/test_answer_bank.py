@@ -45,6 +45,7 @@ def test_a_wrong_answer_is_caught_alike_on_every_seed(answer, seeds, short_waits
         assert check.judged and not check.passed, verdict_text(verdict)
         assert answer.says in check.message
         assert verdict.score < verdict.max_score
+        assert answer.score in (None, verdict.score), verdict_text(verdict)
         assert "✗" in verdict_html(verdict)
         outcomes.add(tuple(each.passed for each in verdict.checks))
     assert len(outcomes) == 1

@@ -3,7 +3,7 @@
 Each [right.NAME] or [wrong.NAME] starts from the solution, or from the right answer named in
 `base` ("" for nothing). `edits` then replaces text, and `code` is added at the end.
 A wrong answer names the check that catches it in `caught_by`, and may give words that its
-diagnosis must hold in `says`.
+diagnosis must hold in `says`, and what it must earn in `score`.
 """
 
 import json
@@ -29,6 +29,7 @@ class Answer:
     source: str
     caught_by: str | None
     says: str
+    score: int | None
 
     def __str__(self):
         return f"{self.exercise}/{self.name}"
@@ -64,7 +65,14 @@ def answers_to(exercise_id, kind):
         return f"{text}\n{entry.get('code', '')}"
 
     return [
-        Answer(exercise_id, name, source(entry), entry.get("caught_by"), entry.get("says", ""))
+        Answer(
+            exercise_id,
+            name,
+            source(entry),
+            entry.get("caught_by"),
+            entry.get("says", ""),
+            entry.get("score"),
+        )
         for name, entry in bank.get(kind, {}).items()
     ]
 
