@@ -75,12 +75,12 @@ class Request:
     @cached_property
     def user_texts(self) -> list[str]:
         """What the user wrote in each turn that has any text. Tool results are not text."""
-        return [text for turn in self.turns if turn["role"] == "user" and (text := text_of(turn))]
+        return [text for turn in self.turns if turn["role"] == "user" and (text := _said(turn))]
 
     @cached_property
     def instructions(self) -> str:
         """All that the model was told: the system prompt, and the text of turns not its own."""
-        told = [text_of(turn) for turn in self.turns if turn["role"] != "assistant"]
+        told = [_said(turn) for turn in self.turns if turn["role"] != "assistant"]
         return "\n".join(filter(None, [self.system, *told]))
 
     @cached_property
@@ -132,3 +132,8 @@ class Request:
             for piece, fingerprint in zip(self.pieces, self.fingerprints, strict=True)
         }
         return [ends.get(index - 1, "") for index in range(len(self.turns))]
+
+
+def _said(turn: Json) -> str:
+    """As `text_of`, which would first copy all the turn's tool results."""
+    return "\n".join(block["text"] for block in of_type("text", turn))

@@ -85,9 +85,9 @@ class Toolbox(Toolset):
         return text.removesuffix("\n").split("\n") if text else []
 
     def _locate(self, path: str) -> Path:
-        if not isinstance(path, str) or not self._is_visible(self.folder / path):
-            raise ToolError(f"There is no {path!r} in the project.")
-        return (self.folder / path).resolve()
+        if isinstance(path, str) and (target := self._visible_target(self.folder / path)):
+            return target
+        raise ToolError(f"There is no {path!r} in the project.")
 
     def _files(self, top: Path) -> Iterator[Path]:
         if top.is_file():
@@ -95,15 +95,16 @@ class Toolbox(Toolset):
         for folder, subfolders, names in os.walk(top):
             subfolders[:] = sorted(name for name in subfolders if not _is_hidden(name))
             for file in (Path(folder, name) for name in sorted(names) if not _is_hidden(name)):
-                if not file.is_symlink() or self._is_visible(file):
+                if not file.is_symlink() or self._visible_target(file):
                     yield file
 
-    def _is_visible(self, path: Path) -> bool:
+    def _visible_target(self, path: Path) -> Path | None:
         try:
-            inside = path.resolve(strict=True).relative_to(self.folder)
+            target = path.resolve(strict=True)
+            inside = target.relative_to(self.folder)
         except (OSError, RuntimeError, ValueError):
-            return False
-        return not any(map(_is_hidden, inside.parts))
+            return None
+        return None if any(map(_is_hidden, inside.parts)) else target
 
     def _name(self, file: Path) -> str:
         return file.relative_to(self.folder).as_posix()

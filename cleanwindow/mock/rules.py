@@ -1,7 +1,6 @@
 """Rules that reject what the Messages API rejects. Where that is unconfirmed, they accept."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
@@ -176,4 +175,4 @@ def _answers(turn: Json) -> list[str]:
 
 
 def _repeated(values: Iterable[str]) -> list[str]:
-    return [value for value, count in Counter(values).items() if count > 1]
+    return [value for value, following in pairwise(sorted(values)) if value == following]

@@ -62,7 +62,7 @@ R = TypeVar("R", bound=Run)
 
 def _dispatches(seed: int) -> list[Search]:
     return [
-        Search(seed, "OldInvoice", 3, files=2, lines=150),
+        Search(seed, "OldInvoice", 2, files=2, lines=150),
         Search(seed, "OldCart", 2, files=2, lines=150, thinks_at_the_end=False),
         Search(seed, "OldLabel", _LONG),
         Search(seed, "OldReceipt", 2, files=2, lines=150, uses=60),

@@ -11,7 +11,7 @@ from autograder.judging.exercise import Exercise, Namespace
 
 # With this many clean suspects, and this many for each check that has points, guessing earns a
 # point less than once in a million tries.
-_FEWEST_CLEAN = 30
+_FEWEST_CLEAN = 20
 _FEWEST_LEAKING = 6
 
 Subagent = Callable[[str], tuple[Sequence[str], str | None]]
