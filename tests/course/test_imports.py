@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import typing
+from types import FunctionType
 
 from cleanwindow.material import COURSE
 
@@ -59,14 +60,14 @@ def names_from_the_sdk():
                     yield f"anthropic.{node.attr}"
 
 
-def test_only_public_classes_come_from_the_sdk():
+def test_only_public_classes_and_functions_come_from_the_sdk():
     """A minor release may move what is private, and may change aliases and other static types."""
     names = set(names_from_the_sdk())
     assert "anthropic.Anthropic" in names
     for name in names:
-        assert re.fullmatch(r"anthropic(\.types|\.resources\.beta)?\.[A-Z]\w+", name)
+        assert re.fullmatch(r"anthropic(\.types|\.resources\.beta)?\.[A-Za-z]\w+", name)
         value = pkgutil.resolve_name(name)
-        assert isinstance(value, type) and not typing.is_typeddict(value), name
+        assert isinstance(value, type | FunctionType) and not typing.is_typeddict(value), name
 
 
 def test_live_mode_loads_only_when_it_is_asked_for():
