@@ -58,8 +58,8 @@ def test_a_handout_says_what_to_do_and_its_links_work(whole_course, assignment):
     released = json.loads(whole_course.released_notebook(assignment).read_bytes())
     assert released == released_notebook(assignment)
     cells = [cell | {"source": source_of(cell)} for cell in json.loads(files[exercises])["cells"]]
-    slots = align(released["cells"], cells)
-    assert not any(slot.answer or slot.extras for slot in slots)
+    for handed_in in (cells, [cell | {"metadata": {}} for cell in cells]):
+        assert not any(slot.answer or slot.extras for slot in align(released["cells"], handed_in))
 
 
 @pytest.mark.parametrize(
