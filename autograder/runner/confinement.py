@@ -3,6 +3,7 @@
 import ctypes
 import os
 import site
+import ssl
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
@@ -72,7 +73,9 @@ class Confinement:
 
 
 def _installation() -> list[Path]:
+    certificates = ssl.get_default_verify_paths()
     return [
+        *map(Path, [certificates.openssl_cafile, certificates.openssl_capath]),
         *map(Path, _SYSTEM_FILES.split()),
         *map(Path, [*site.getsitepackages(), site.getusersitepackages()]),
         Path(sysconfig.get_path("stdlib")),

@@ -24,6 +24,17 @@ from cleanwindow.material import SOLUTIONS
 confinable = pytest.mark.skipif(bool(confinement.obstacle()), reason=str(confinement.obstacle()))
 
 
+def system_call(name, *arguments):
+    """A cell that makes it. Whether `os` offers it depends on how Python was built."""
+    import pyseccomp
+
+    number = pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name)
+    return (
+        f"import ctypes\nif ctypes.CDLL(None, use_errno=True).syscall{(number, *arguments)} < 0:\n"
+        "    raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))"
+    )
+
+
 @pytest.fixture(scope="module")
 def user_site(tmp_path_factory):
     """A folder of installed packages in a home, with the course and a private folder inside."""
@@ -151,7 +162,7 @@ def test_other_processes_are_out_of_reach(assert_refused):
         assert_refused(
             f"os.kill({other.pid}, 15)",
             f"fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, {other.pid})",
-            f"os.pidfd_open({other.pid})",
+            system_call("pidfd_open", other.pid, 0),
             f"os.setpriority(os.PRIO_PROCESS, {other.pid}, 5)",
             f"resource.prlimit({other.pid}, resource.RLIMIT_NOFILE, (9, 9))",
             f"open('/proc/{other.pid}/environ')",
@@ -166,7 +177,7 @@ def test_limits_cannot_be_sidestepped(assert_refused):
         "subprocess.run([sys.executable, '-V'])",
         "os.execv(sys.executable, ['python', '-V'])",
         "resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))",
-        "os.memfd_create('memory')",
+        system_call("memfd_create", b"memory", 0),
         "mmap.mmap(-1, 4096)",
         "os.mkdir('locked', 0o300)",
     )
