@@ -74,7 +74,7 @@ def open_gradebook(path: Path) -> Gradebook:
 
 
 def require_writable(path: Path) -> None:
-    with closing(sqlite3.connect(path, PATIENCE_SECONDS)) as gradebook:
+    with closing(sqlite3.connect(path, timeout=PATIENCE_SECONDS)) as gradebook:
         gradebook.execute("BEGIN EXCLUSIVE")
         gradebook.execute("PRAGMA user_version = 0")  # A trial write, which closing takes back.
 
@@ -86,7 +86,10 @@ def back_up(path: Path, folder: Path) -> Path:
     partial = folder / ".partial.db"
     partial.write_bytes(b"")
     try:
-        with explaining_errors(path), closing(sqlite3.connect(path, PATIENCE_SECONDS)) as gradebook:
+        with (
+            explaining_errors(path),
+            closing(sqlite3.connect(path, timeout=PATIENCE_SECONDS)) as gradebook,
+        ):
             # Consistent while the formgrader writes. `backup()` would wait for a lock forever.
             gradebook.execute("VACUUM INTO ?", [str(partial)])
         partial.replace(backup)
