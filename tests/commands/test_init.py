@@ -126,3 +126,12 @@ def test_backups_are_thinned_to_the_latest_and_the_first_of_each_day(course):
     second.touch()
     recent = [course.back_up_gradebook() for _ in range(RECENT_BACKUPS)]
     assert sorted(course.backups.iterdir()) == [first, *recent]
+
+
+def test_a_gradebook_without_our_indexes_gets_them(course):
+    with closing(sqlite3.connect(course.gradebook_file)) as gradebook:
+        gradebook.execute("DROP INDEX clean_window_grades")
+    assert autograder("export") == 0
+    with closing(sqlite3.connect(course.gradebook_file)) as gradebook:
+        plan = gradebook.execute("EXPLAIN QUERY PLAN SELECT * FROM grade WHERE notebook_id = ''")
+        assert "clean_window_grades" in str(plan.fetchall())

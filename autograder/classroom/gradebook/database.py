@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 
-from nbgrader.api import Gradebook
+from nbgrader.api import Comment, Grade, Gradebook, SubmittedNotebook
 from nbgrader.dbutil import ALEMBIC_DIR
-from sqlalchemy import NullPool, create_engine, event
+from sqlalchemy import Index, NullPool, Table, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
+from autograder.classroom.gradebook.records import RECORDS
 from autograder.errors import UserError
 
 RECENT_BACKUPS = 10
@@ -20,6 +21,14 @@ PATIENCE_SECONDS = 3.0
 """For a lock to go. The formgrader holds one only while it saves a mark."""
 
 DISK_FULL = "The disk is full. Free some space, then run this again."
+
+_ADDITIONS: list[Table | Index] = [
+    RECORDS,
+    # Without these, each look at one submission scans the rows of all the others.
+    Index("clean_window_notebooks", SubmittedNotebook.assignment_id),
+    Index("clean_window_grades", Grade.notebook_id),
+    Index("clean_window_comments", Comment.notebook_id),
+]
 
 _MEANINGS = {
     sqlite3.SQLITE_BUSY: "{path} is locked by another program. Close that, then run this again.",
@@ -63,6 +72,8 @@ def create(path: Path) -> None:
 def open_gradebook(path: Path) -> Gradebook:
     with explaining_errors(path):
         gradebook = Gradebook(url_of(path))
+        for addition in _ADDITIONS:
+            addition.create(gradebook.engine, checkfirst=True)
 
     # Or nbgrader would catch the error first, and log a traceback.
     @event.listens_for(gradebook.engine, "handle_error")

@@ -10,15 +10,10 @@ from datetime import timedelta
 from typing import Any
 
 from nbgrader import api
-from sqlalchemy import Index, Select, bindparam, select
+from sqlalchemy import Select, bindparam, select
 
 from autograder.classroom.gradebook.records import RECORDS, Record, parse
 from autograder.errors import UserError
-
-# Without these, each look at one submission scans the rows of all the others.
-Index("clean_window_notebooks", api.SubmittedNotebook.assignment_id)
-Index("clean_window_grades", api.Grade.notebook_id)
-Index("clean_window_comments", api.Comment.notebook_id)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from autograder.classroom.gradebook.recorder import Recorder
 from autograder.classroom.gradebook.released import ReleasedAssignment
 from autograder.classroom.gradebook.scoring import ScoredSubmission, score_submission
 from autograder.classroom.gradebook.settings import update_guard
-from autograder.classroom.grades import write_grades
+from autograder.classroom.gradebook.table import write_grades
 from autograder.errors import UserError
 from autograder.runner import Limits, Runner
 

@@ -18,7 +18,6 @@ FORMAT = 2
 
 Status = Literal["graded", "blank", "held", "unreadable", "not-graded", "missing"]
 
-# As part of nbgrader's schema, the table is created whenever a gradebook is opened.
 RECORDS = Table(
     "clean_window_record",
     Base.metadata,

@@ -21,7 +21,7 @@ from autograder.classroom.gradebook.marks import accept_marks, assign_late_penal
 from autograder.classroom.gradebook.settings import nbgrader_config
 from autograder.classroom.gradebook.status import WorkStatus, status_of
 from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE
-from autograder.classroom.grades import GradeRow, write_grades
+from autograder.classroom.gradebook.table import GradeRow, write_grades
 from autograder.errors import UserError
 from cleanwindow.files import write_whole
 from cleanwindow.messages import Json

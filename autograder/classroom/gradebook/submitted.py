@@ -20,21 +20,34 @@ def notebooks_in(folder: Path) -> list[Path]:
 
 
 def read_work(folder: Path, assignment: Assignment, handed_out: list[Json]) -> Submission:
-    """The notebook with the released name, or else the only one that is this assignment."""
+    """The notebook with the released name or, unless that holds work, the only other that does."""
     expected = folder / assignment.notebook.name
-    found = [expected] if expected.is_file() else notebooks_in(folder)
-    readable, errors = [], []
-    for path in found:
+    worked: list[Submission] = []
+    starter, errors = None, []
+    for path in sorted(notebooks_in(folder), key=lambda path: path != expected):
         try:
-            readable.append(read_submission(path, assignment.id, handed_out))
+            submission = read_submission(path, assignment.id, handed_out)
         except Unreadable as error:
+            if path == expected:
+                raise
             errors.append(error)
-        if len(readable) > 1:
-            names = " and ".join(each.path.name for each in readable)
+            continue
+        if not submission.holds_work:
+            starter = starter or submission
+        elif path == expected:
+            return submission
+        elif worked:
+            names = f"{worked[0].path.name} and {path.name}"
             raise Unreadable(folder, f"{names} could both be the answer. Name one {expected.name}")
-    if not readable:
-        raise errors[0] if errors else Unreadable(folder, "the folder holds no .ipynb file")
-    return readable[0]
+        else:
+            worked.append(submission)
+    if worked:
+        return worked[0]
+    if errors:
+        raise errors[0]  # Beside a starter too: the damaged file may be the student's work.
+    if not starter:
+        raise Unreadable(folder, "the folder holds no .ipynb file")
+    return starter
 
 
 def timestamp_in(folder: Path) -> datetime | None:

@@ -11,7 +11,7 @@ from nbgrader.api import Gradebook
 from autograder.classroom.course import Course
 from autograder.classroom.gradebook.entries import entry_of
 from autograder.classroom.gradebook.results import page_of
-from autograder.classroom.grades import GradeRow
+from autograder.classroom.gradebook.table import GradeRow
 from autograder.classroom.lms.addresses import Address, address_of
 from autograder.classroom.lms.groups import grouped_for
 from autograder.classroom.lms.students import Students

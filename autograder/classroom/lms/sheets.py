@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from autograder.classroom.course import Course
-from autograder.classroom.grades import GradeRow, points
+from autograder.classroom.gradebook.table import GradeRow, points
 from autograder.classroom.lms.columns import canvas_columns, moodle_columns
 from autograder.classroom.lms.roster import POINTS_POSSIBLE, is_canvas, read_roster
 from autograder.classroom.lms.rows import Match, match_rows

@@ -185,7 +185,7 @@ def test_a_folder_that_is_not_one_clear_notebook_is_explained(course):
     found = {student: (row["status"], row["detail"]) for student, row in rows(course).items()}
     for student, status, words in [
         ("007", "unreadable", "draft.ipynb and final.ipynb could both"),
-        ("012", "blank", "not draft.ipynb"),
+        ("012", "graded", "Graded draft.ipynb, and not"),
         ("twin1", "unreadable", "no .ipynb file"),
         ("twin2", "unreadable", "timestamp.txt: it must hold a time"),
     ]:
