@@ -32,7 +32,7 @@ def excerpt(cells: Sequence[Cell], names: Sequence[str], namespace: Namespace) -
     """A program that defines the names as the cells left them. Empty if no cell defined them."""
     statements = statements_in(cells)
     end = len(statements)
-    touched = _touched(statements, names, namespace)
+    touched = _with_sharers(_touched(statements, names, namespace), statements, namespace)
     kept: set[int] = set()
     wanted, seen = [(name, end) for name in names], set()
     while wanted:
@@ -76,13 +76,9 @@ def _sources(
     namespace: Namespace,
 ) -> Iterator[int]:
     """The last statement that bound the name, and those that may have changed its value since."""
-    value = namespace.get(name)
-    aliases = {name}
-    if not isinstance(value, _CONSTANTS):
-        aliases |= {each for each in namespace if namespace[each] is value}
     for index in reversed(range(before)):
         statement = statements[index]
-        if name in statement.binds or aliases & touched[index]:
+        if name in statement.binds or name in touched[index]:
             yield index
         if name in statement.binds and _replaces(statement.node):
             return
@@ -124,6 +120,30 @@ def _touched(
             )
         binders |= dict.fromkeys(statement.binds, statement)
     return touched
+
+
+def _with_sharers(
+    touched: Sequence[set[str]], statements: Sequence[Statement], namespace: Namespace
+) -> list[set[str]]:
+    """A change through one name also changes each value that shares a list or a dict with it."""
+    bound = {name for statement in statements for name in statement.binds}
+    parts = {name: _parts_of(namespace.get(name)) for name in bound}
+    sharers = {
+        name: {other for other in bound if not parts[name].isdisjoint(parts[other])}
+        for name in bound.intersection(set().union(*touched))
+    }
+    return [names.union(*(sharers.get(name, ()) for name in names)) for names in touched]
+
+
+def _parts_of(value: object) -> set[int]:
+    parts, queue = set(), [value]
+    while queue:
+        part = queue.pop()
+        if id(part) not in parts and not isinstance(part, _CONSTANTS) and not callable(part):
+            parts.add(id(part))
+            if isinstance(part, (dict, list)):
+                queue += part.values() if isinstance(part, dict) else part
+    return parts
 
 
 def _may_change(statement: Statement, name: str, value: object) -> bool:

@@ -25,6 +25,10 @@ def open_jupyterlab(folder: Path, page: str, port: int | None, *, browser: bool)
         f"--LabApp.extra_labextensions_path={_HERE / 'extensions'}",
         f"--LabApp.workspaces_dir={folder / STATE_FOLDER / 'workspaces'}",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        *(
+            f"--ServerApp.jpserver_extensions=nbgrader.server_extensions.{name}=False"
+            for name in ("assignment_list", "course_list", "formgrader", "validate_assignment")
+        ),
         *([] if port is None else [f"--ServerApp.port={port}"]),
         *([] if browser else ["--no-browser"]),
     ]

@@ -122,6 +122,7 @@ def test_everything_is_there_after_a_restart(tmp_path):
         see_the_pictures(lab, course)
         page.screenshot(path=tmp_path / "picture.png")
         use_the_commands(lab, course)
+    assert "nbgrader_config" not in (tmp_path / "jupyter.log").read_text(encoding="utf-8")
     # The test's own two files, and nothing that the course wrote.
     assert len(list(tmp_path.glob("settings/*/*"))) == 2
     assert not list(tmp_path.glob("config/**/*.json")) + list(tmp_path.glob("workspaces/*"))

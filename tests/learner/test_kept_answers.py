@@ -32,6 +32,8 @@ USES_TABLE = "def answer(): return TABLE['a']"
         ["TABLE = {}", USES_TABLE, "TABLE['a'] = 7"],
         ["TABLE = {}", "TABLE.update(a=7)", USES_TABLE],
         ["TABLE = {}", "other = TABLE", "other['a'] = 7", USES_TABLE],
+        ["T = {'a': {}}", "part = T['a']", "part['n'] = 7", "def answer(): return T['a']['n']"],
+        ["part = []", "T = {'a': part}", "part.append(7)", "def answer(): return T['a'][0]"],
         ["TABLE = {}", "def put(n): TABLE.update(a=n)", "put(7)", USES_TABLE],
         ["TABLE = {}\ndef put(f): TABLE['a'] = f()", "@put\ndef seven(): return 7", USES_TABLE],
         ["def start():\n    global N\n    N = 7", "start()", "def answer(): return N"],
