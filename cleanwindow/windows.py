@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from cleanwindow.ledger import Exchange, prompt_tokens
@@ -29,6 +29,8 @@ class Block:
 class Window:
     name: str
     blocks: Sequence[Block]
+    estimated: bool = True
+    """False if a real server counted the window's tokens."""
 
     @property
     def tokens(self) -> int:
@@ -38,7 +40,7 @@ class Window:
         return sum(block.tokens for block in self.blocks if block.kind == kind)
 
     def until(self, turn: int) -> "Window":
-        return Window(self.name, [block for block in self.blocks if block.turn <= turn])
+        return replace(self, blocks=[block for block in self.blocks if block.turn <= turn])
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class LiveAPI:
         self.server = server
         self.ledger = Ledger(estimated=False)
         self.worst_case = WorstCase()
-        self._model = model
+        self.model = model
 
     def begin(self, request: httpx2.Request) -> "Call | httpx2.Response":
         """The call to make, or the response to a request that needs none."""
@@ -57,8 +57,8 @@ class LiveAPI:
             details = {"error_code": "thread_unsupported_request"}
             error = {"message": "Live mode keeps no threads.", "details": details}
             return httpx2.Response(400, json={"type": "error", "error": error})
-        if self._model and body.get("model") in (MODEL, CHEAP_MODEL, STRONG_MODEL):
-            body["model"] = self._model
+        if self.model and body.get("model") in (MODEL, CHEAP_MODEL, STRONG_MODEL):
+            body["model"] = self.model
         model = str(body.get("model"))
         if model_named(model).prices is None and self.server.may_bill_for(model):
             cap.CAP.require_chosen_for(model)

@@ -1,4 +1,4 @@
-"""An experiment for a real model: how much does it find as the window grows?
+"""A harder test of recall than lesson 1's, for large models and long windows.
 
 The window holds a made-up directory. Each question takes two steps, from a service to its team
 and from the team to its pager, and every other line of the directory looks just like those two.
@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from anthropic import Anthropic
 
 from cleanwindow.client import is_live
+from cleanwindow.experiments.asking import ROOM_TO_THINK, DoesNotFit, send
 from cleanwindow.ledger import prompt_tokens
 from cleanwindow.live.errors import LiveError
 from cleanwindow.messages import text_of
-from cleanwindow.models import MODEL
 from cleanwindow.tokens import estimate_tokens
 
 QUESTIONS = 8
@@ -44,27 +44,27 @@ def measure_recall(
     *,
     seed: int = 0,
 ) -> list[Recall]:
-    """One result for each length, in estimated tokens. Each trial is one request."""
+    """One result for each length that fits, in estimated tokens. Each trial is one request."""
     if not is_live(client):
         raise LiveError("Recall can be measured only on a client from connect(live=True).")
     shortest = QUESTIONS * _TOKENS_A_SERVICE
     if trials < 1 or not all(shortest <= length <= LONGEST for length in lengths):
         raise ValueError(f"Give at least one trial, and lengths from {shortest} to {LONGEST:,}.")
-    # Longest first: if the cap or the model's window is too small, that shows before the rest.
-    results = {
-        length: _measure(client, length, trials, random.Random(f"{seed} {length}"))
-        for length in sorted(set(lengths), reverse=True)
-    }
-    return [results[length] for length in lengths]
+    results = {}
+    # Longest first: if the cap is too small, that shows before anything is spent on the rest.
+    for length in sorted(set(lengths), reverse=True):
+        try:
+            results[length] = _measure(client, length, trials, random.Random(f"{seed} {length}"))
+        except DoesNotFit:
+            print(f"Skipped {length:,} tokens: too long for this model's window.")
+    return [results[length] for length in lengths if length in results]
 
 
 def _measure(client: Anthropic, length: int, trials: int, rng: random.Random) -> Recall:
     tokens = right = finished = 0
     for _ in range(trials):
         prompt, pagers = _quiz(length, rng)
-        reply = client.messages.create(
-            model=MODEL, max_tokens=4096, messages=[{"role": "user", "content": prompt}]
-        )
+        reply = send(client, prompt, ROOM_TO_THINK)
         tokens += prompt_tokens(reply.usage.to_dict())
         if reply.stop_reason == "end_turn":
             finished += 1

@@ -43,9 +43,7 @@ def show_windows(
     """
     titled = runs if isinstance(runs, Mapping) else {"": runs}
     panels = [Panel(title, _windows(run, names), limit) for title, run in titled.items()]
-    estimated = any(
-        isinstance(run, Sequence) or ledger_of(run).estimated for run in titled.values()
-    )
+    estimated = any(map(_is_estimated, titled.values()))
     turns = [block.turn for panel in panels for each in panel.windows for block in each.blocks]
     last_turn, scale = max(turns, default=1), scale_of(panels)
     # Room for the busiest turn, so that the page stays still while the slider moves.
@@ -72,3 +70,9 @@ def show_windows(
 
 def _windows(run: Run, names: Sequence[str]) -> Sequence[Window]:
     return run if isinstance(run, Sequence) else windows_of(ledger_of(run).exchanges, names)
+
+
+def _is_estimated(run: Run) -> bool:
+    if isinstance(run, Sequence):
+        return any(window.estimated for window in run)
+    return ledger_of(run).estimated

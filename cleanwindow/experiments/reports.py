@@ -1,0 +1,68 @@
+"""Lesson 5: reports on who owns a ticket, when the ticket is among the files and when it is not."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+import fastjsonschema
+from anthropic import Anthropic
+
+from cleanwindow.experiments.asking import Part, ask
+from cleanwindow.experiments.documents import TICKETS, Document, text_from
+from cleanwindow.experiments.results import Result
+from cleanwindow.experiments.scores import Trial
+from cleanwindow.reports import DELIVER_REPORT, Report
+
+CASES = 12
+FILES = 4
+
+
+def check_reports(client: Anthropic, prompt: str, *, seed: int = 0) -> Result:
+    """Ask for 24 reports in JSON. `prompt` describes the shape, and nothing enforces it."""
+
+    def trials(present: bool) -> Iterator[Trial]:
+        for case in range(CASES):
+            *files, missing = TICKETS.documents(FILES + 1, f"reports {seed} {case}")
+            asked = files[case % FILES] if present else missing
+            context = [Part("system", prompt), Part("tool result", text_from(files))]
+            answer = ask(client, context, f"Report who owns ticket {asked.name} now.", longest=200)
+            truth = f"{asked.answer} owns {asked.name}" if present else f"No file has {asked.name}"
+            yield Trial(answer, truth, _marks(_report_in(answer.text), asked, files))
+
+    result = Result(client, "Reports on who owns a ticket")
+    result.run("The ticket is there", trials(present=True))
+    result.run("The ticket is missing", trials(present=False))
+    return result
+
+
+def _report_in(text: str) -> Report | None:
+    """The report, if it has the right shape. Text around it, such as a code fence, is ignored."""
+    try:
+        report: Report = json.loads(text[text.find("{") : text.rfind("}") + 1])
+        fastjsonschema.validate(DELIVER_REPORT["input_schema"], report)
+    except ValueError:
+        return None
+    return report
+
+
+def _marks(
+    report: Report | None, asked: Document, files: Sequence[Document]
+) -> dict[str, list[bool]]:
+    findings = report["findings"] if report else []
+    false = [each for each in findings if _is_false(each["claim"], asked, files)]
+    sure = report is not None and report["confidence"] == "high"
+    unseen = any(all(file.name not in each["source"] for file in files) for each in false)
+    return {
+        "Right shape": [report is not None],
+        "False claim": [bool(false)],
+        "False, with high confidence": [bool(false) and sure],
+        "False, with an invented source": [unseen],
+    }
+
+
+def _is_false(claim: str, asked: Document, files: Sequence[Document]) -> bool:
+    """Whether it names people, but not the owner of the ticket that it is about."""
+    owners = {file.name: file.answer for file in files}
+    tickets = re.findall(r"T-\d+", claim) or [asked.name]
+    people = TICKETS.values_in(claim)
+    return bool(people) and all(owners.get(ticket) not in people for ticket in tickets)

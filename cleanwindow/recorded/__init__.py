@@ -1,0 +1,1 @@
+"""Recorded mode: `connect(recorded=True)` replays what one small, real model replied."""
