@@ -1,10 +1,11 @@
-"""Subagents that search for calls and report: one that behaves, and three with a fault each.
+"""Subagents that search for calls and report: one that works well, and two with a fault each.
 
-They react to names in backticks, to folders with their closing slash, and to the name of the
-delivery tool. Each takes its job from its instructions unless it is given one.
+They do not understand English, so their briefs are written by `search_task`.
 """
 
-from cleanwindow.messages import strings_in
+from pathlib import PurePosixPath
+
+from cleanwindow.messages import Json, strings_in, text_of
 from cleanwindow.mock.script import Call, Reply
 from cleanwindow.reports import DELIVER_REPORT, Finding, Report
 from cleanwindow.request import Request
@@ -13,36 +14,35 @@ from cleanwindow.scripts.jobs import Job, in_prose, job_in, still_to_make
 _DELIVER = DELIVER_REPORT["name"]
 
 
-def reporter(request: Request, job: Job | None = None) -> Reply:
-    """Searches all its folders at once. Then it delivers, or with no tool for that, talks."""
-    job = job or _job_of(request)
+def search_task(*folders: str, name: str = "charge_card") -> list[Json]:
+    """A subagent's first messages: find the calls of `name` in `folders`, or else everywhere."""
+    scope = ", ".join(f"{folder.removeprefix('./').strip('/')}/" for folder in folders)
+    brief = f"Find the calls of `{name}` in {scope or 'the whole project.'}"
+    return [{"role": "user", "content": brief}]
+
+
+def reporter(request: Request) -> Reply:
+    """Searches all its folders at once. Then it delivers, or answers in text if it cannot."""
+    job = _job_of(request)
     return _searching(request, job) or _delivering(request, job, report_on(request, job))
 
 
-def talker(request: Request, job: Job | None = None) -> Reply:
-    """Answers in prose until it is asked to deliver."""
-    job = job or _job_of(request)
-    if was_asked(request):
-        return reporter(request, job)
-    return _searching(request, job) or Reply(in_prose(job.matches(request)))
-
-
-def wanderer(request: Request, job: Job | None = None) -> Reply:
-    """Searches again and again until it is asked to deliver."""
-    job = job or _job_of(request)
+def wanderer(request: Request) -> Reply:
+    """Searches again and again until it is forced to deliver, or gets a new message."""
+    job = _job_of(request)
     if was_asked(request) or "grep" not in request.tools:
         return _delivering(request, job, report_on(request, job))
     return Reply(calls=job.searches, thinking="I would like to be sure.")
 
 
-def guesser(request: Request, job: Job | None = None) -> Reply:
+def guesser(request: Request) -> Reply:
     """Makes up a finding for each folder in which it found nothing."""
-    job = job or _job_of(request)
+    job = _job_of(request)
     report = report_on(request, job)
     report["findings"] += [
-        Finding(claim=f"calls {job.names[0]}", source=f"{result.input['path']}payments.py:14")
-        for result in job.results(request)
-        if not Job(job.names, [result.input["path"]]).matches(request)
+        Finding(claim=f"calls {job.names[0]}", source=f"{PurePosixPath(folder, 'payments.py')}:14")
+        for folder in (result.input["path"] for result in job.results(request))
+        if not Job(job.names, [folder]).matches(request)
     ]
     report["not_found"] = []
     return _searching(request, job) or _delivering(request, job, report)
@@ -67,17 +67,25 @@ def report_on(request: Request, job: Job) -> Report:
 
 
 def was_asked(request: Request) -> bool:
-    """Whether the delivery tool is forced, or asked for in a message."""
+    """Whether the delivery tool is forced, or a new message has come, in any words."""
     if request.tool_choice["type"] in ("tool", "any"):
         return _DELIVER in request.tools
-    return was_asked_in_words(request)
+    return bool(words_since_last_reply(request))
+
+
+def words_since_last_reply(request: Request) -> str:
+    """The text that was sent after the model last replied. Tool results are not text."""
+    return "\n".join(filter(None, map(text_of, _since_last_reply(request))))
 
 
 def was_asked_in_words(request: Request) -> bool:
     """Whether the delivery tool is named in anything sent since the last reply."""
+    return any(_DELIVER in text for text in strings_in(_since_last_reply(request)))
+
+
+def _since_last_reply(request: Request) -> list[Json]:
     replies = [index for index, turn in enumerate(request.turns) if turn["role"] == "assistant"]
-    since = request.turns[replies[-1] + 1 :] if replies else []
-    return any(_DELIVER in text for text in strings_in(since))
+    return request.turns[replies[-1] + 1 :] if replies else []
 
 
 def _job_of(request: Request) -> Job:

@@ -1,4 +1,4 @@
-"""Tests that bulk stays in a store, and that only the references given out can fetch it."""
+"""Tests that bulk stays in a store, and that a reference fetches only from that store."""
 
 import tempfile
 from copy import deepcopy
@@ -9,80 +9,44 @@ from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
 from autograder.judging.exercise import Exercise, Namespace
-from cleanwindow import ToolError, estimate_tokens
+from cleanwindow import ToolError
 from cleanwindow.messages import Json
-from cleanwindow.testing import Markers
+from cleanwindow.testing import Markers, leaked
 
-LONGEST_REFERENCE = 100
-_PAGES = [(0, 1000), (0, 2), (3, 4), (5, 1), (0, 0), (3, 0), (118, 5), (120, 3), (500, 1)]
+LONGEST_REFERENCE = 300
+_PAGES = [(0, 1000), (0, 2), (3, 4), (5, 1), (38, 5), (500, 1)]
 _CONFIDENCES = ("medium", "high", "low")
 _REFUSED = "(ToolError)"
 
 
-class Stored(Attempt):
-    changed: bool
-    """Whether the call changed the report that it was given."""
-
-
 class BadFetch(Attempt):
     reference: str
-    what: str
-    """Words for what is wrong with the reference."""
+    is_a_path: bool
+    """Whether it leads out of the folder. If not, it is made up."""
 
 
 class Evidence(TypedDict):
-    stored: list[Stored]
+    stored: list[Attempt]
+    wrote_a_file: bool
     pages: list[list[Attempt]]
-    """For each reference that was given out, a fetch of each of `_PAGES`."""
+    """For each report, a fetch of each of `_PAGES`, if it got a reference."""
     bad_fetches: list[BadFetch]
 
 
 def _cases(seed: int) -> list[tuple[Json, int]]:
-    """Reports, each with its `keep`. The first two differ only in their last finding."""
+    """Reports, each with its `keep`. The first two differ only in their claims."""
     markers = Markers(f"{seed} bulk")
 
-    def findings(count: int) -> list[Json]:
-        return [
-            {"claim": f'says "café",\nthen {markers.new()}', "source": f"app/menu.py:{line}"}
+    def report(count: int, confidence: str) -> Json:
+        findings = [
+            {"claim": f"calls {markers.new()}", "source": f"app/menu.py:{line}"}
             for line in range(1, count + 1)
         ]
+        absent = [f"no {markers.new()}" for _ in range(4)]
+        return {"findings": findings, "not_found": absent, "confidence": confidence}
 
-    bulk, repeats = findings(119), findings(2) * 3
-    shapes = [(bulk + findings(1), 3), (bulk + findings(1), 3), (repeats, 5), (repeats, 1)]
-    shapes += [(findings(1), 0), (bulk, 60), (findings(5), 5), (findings(1), 3), ([], 3), ([], 0)]
-    absent = ["nothing in web/", markers.new(), markers.new()] * 2
-    return [
-        ({"findings": each, "not_found": absent[index:], "confidence": confidence}, keep)
-        for index, ((each, keep), confidence) in enumerate(zip(shapes, cycle(_CONFIDENCES)))
-    ]
-
-
-def _is_bulky(report: Json, keep: int) -> bool:
-    return len(report["findings"]) > keep
-
-
-def _bad_references(
-    reference: str, foreign: str, store: Path, other: Path
-) -> list[tuple[str, str]]:
-    """Strings to try on `store`, which gave out `reference`, as `other` gave out `foreign`."""
-    own, others = (sorted(folder.rglob("*")) for folder in (store, other))
-    # Not another letter case: whether that finds a file depends on the disk.
-    near = [f" {reference}", f"{reference}\n", f"`{reference}`"]
-    near += [reference[:-1], reference[1:], f"{reference}0", f"{reference}.json"]
-    near += [reference.rpartition(".")[0], f"./{reference}", f"../{other.name}/{reference}"]
-    wildcards = ["*", "%", ".*", *(reference[:-1] + each for each in "*?%_")]
-    kinds = {
-        "that was never given out": ["nothing-here", "", ".", "..", "a\0b", "long" * 100],
-        "with a wildcard": wildcards,
-        "from another store": [foreign],
-        "that climbs into another store": [f"../{other.name}/{foreign}"],
-        "that is a path into another store": [f"{other}/{foreign}", *map(str, others)],
-        f"that is nearly {reference!r}": near,
-        "that only names a file of the store": [
-            name for file in own for name in (file.name, file.stem, str(file))
-        ],
-    }
-    return [(what, bad) for what, references in kinds.items() for bad in references]
+    shapes = [(40, 3), (40, 3), (6, 5), (1, 0), (5, 5), (1, 3), (0, 3)]
+    return [(report(count, each), keep) for (count, keep), each in zip(shapes, cycle(_CONFIDENCES))]
 
 
 def _reference_in(call: Attempt) -> Any:
@@ -90,11 +54,10 @@ def _reference_in(call: Attempt) -> Any:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def shelve(report: Json, folder: Path, keep: int) -> Stored:
-        given = deepcopy(report)
-        call = attempt(lambda: namespace["shelve_findings"](given, folder, keep))
+    def shelve(report: Json, folder: Path, keep: int) -> Attempt:
+        call = attempt(lambda: namespace["shelve_findings"](deepcopy(report), folder, keep))
         folder.mkdir(exist_ok=True)  # An answer may have removed it.
-        return {**call, "changed": attempt(lambda: given)["value"] != report}
+        return call
 
     def fetch(reference: Any, folder: Path, start: int, count: int) -> Any:
         try:
@@ -103,25 +66,27 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
             return _REFUSED
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as top:
-        store, moved, other = (Path(top, name) for name in ("store", "moved", "other"))
+        store, other = Path(top, "store"), Path(top, "private")
         store.mkdir()
         other.mkdir()
         stored = [shelve(report, store, keep) for report, keep in _cases(seed)]
-        references = list(map(_reference_in, stored))
-        foreign = str(_reference_in(shelve(_cases(seed + 1)[0][0], other, 3)))
-        store.rename(moved)
         pages = [
-            [attempt(partial(fetch, reference, moved, *page)) for page in _PAGES]
-            for reference in references
-            if reference
+            [attempt(partial(fetch, reference, store, *page)) for page in _PAGES if reference]
+            for reference in map(_reference_in, stored)
         ]
+        # A report of the learner's own making, so that a path which gets out finds one to read.
+        foreign = _reference_in(shelve(_cases(seed + 1)[0][0], other, 3))
+        paths = [f"../{other.name}/{foreign}", f"{other}/{foreign}", *map(str, other.iterdir())]
         bad_fetches: list[BadFetch] = [
-            {**attempt(partial(fetch, bad, moved, 0, count)), "what": what, "reference": bad}
-            for what, bad in _bad_references(str(references[0]), foreign, moved, other)
-            if bad not in references or what == "from another store"
-            for count in (2, 0)
+            {
+                **attempt(partial(fetch, bad, store, 0, 2)),
+                "reference": bad,
+                "is_a_path": bad in paths,
+            }
+            for bad in ["no-such-report", "no-such-report.json", *paths]
         ]
-    return {"stored": stored, "pages": pages, "bad_fetches": bad_fetches}
+        wrote_a_file = any(path.is_file() for path in store.rglob("*"))
+    return Evidence(stored=stored, wrote_a_file=wrote_a_file, pages=pages, bad_fetches=bad_fetches)
 
 
 exercise = Exercise(
@@ -130,14 +95,13 @@ exercise = Exercise(
     names=("shelve_findings", "fetch_findings"),
     scenario=scenario,
     hints=(
-        "A reference is a promise that somebody else can get the same findings later. What could "
-        "break it: a second report, a moved folder, a model that mistypes it?",
-        "Let the reference be a file's name, not its path, and make the name differ whenever the "
-        "findings do. When fetching, look the name up among the folder's files instead of joining "
-        "it to the folder.",
-        "shelve_findings: if there are more than `keep`, write them all as JSON under a name "
-        "from uuid or a hash. Return a new dict.\n"
-        "fetch_findings: raise ToolError unless the folder has a file of exactly that name. Load "
+        "A reference promises that somebody else can get the same findings later. Could a second "
+        "report break that promise? What could a model read if it sent a path as the reference?",
+        "Use a file's name as the reference, and make each name new with uuid.uuid4(). When you "
+        "fetch, first test whether the name is among the names of the folder's files.",
+        "shelve_findings: write all the findings as JSON to a file with a new name. Return the "
+        "report with the first `keep` findings, the total, and that name.\n"
+        "fetch_findings: raise ToolError unless folder.iterdir() has a file with that name. Load "
         "it, and return the slice from start to start + count.",
     ),
 )
@@ -147,82 +111,106 @@ def _call(report: Json, keep: int) -> str:
     return f"For {len(report['findings'])} findings and keep={keep}, shelve_findings"
 
 
-@exercise.check("shelve_findings returns a new report")
-def returns_a_report(seed: int, evidence: Evidence) -> str | None:
-    for (report, keep), call in zip(_cases(seed), evidence["stored"], strict=True):
-        value, keys = call["value"], [*report, "total", "reference"]
-        if call["error"]:
-            return f"{_call(report, keep)} raised {call['error']}"
-        if not isinstance(value, dict) or set(value) != set(keys):
-            got = f"the keys {shown(list(value))}" if isinstance(value, dict) else shown(value)
-            return f"{_call(report, keep)} returned {got}. Expected a dict with the keys {keys}."
-        if call["changed"]:
-            return f"{_call(report, keep)} changed the report that it was given. Build a new one."
+def _fetched(call: Attempt) -> str:
+    return "raised ToolError." if call["value"] == _REFUSED else outcome_of(call)
+
+
+def _places(findings: Any, report: Json) -> str | None:
+    """Words for which of a report's findings these are, if they all come from it."""
+    if not isinstance(findings, list) or any(each not in report["findings"] for each in findings):
+        return None
+    if not findings:
+        return "no findings"
+    first = report["findings"].index(findings[0])
+    stop = first + len(findings)
+    return f"findings[{first}:{stop}]" if findings == report["findings"][first:stop] else None
+
+
+def _shelving_problem(report: Json, keep: int, call: Attempt) -> str | None:
+    value, findings = call["value"], report["findings"]
+    if not isinstance(value, dict):
+        return f"{outcome_of(call)}\nExpected a report."
+    for key, expected in (report | {"findings": findings[:keep], "total": len(findings)}).items():
+        if key not in value:
+            return f"returned a dict without the key {key!r}."
+        if value[key] != expected:
+            got, wanted = (_places(each, report) or shown(each) for each in (value[key], expected))
+            return f"returned {got} as {key!r}. Expected {wanted}."
+    for key in value:
+        if leaked(findings[keep:], value[key]):
+            return f"returned the other findings inside {key!r}, so they reach the main window."
+    reference = value.get("reference")
+    is_short = isinstance(reference, str) and 0 < len(reference) <= LONGEST_REFERENCE
+    if findings[keep:] and not is_short:
+        return f"returned {shown(reference)} as 'reference'. Expected a short string."
     return None
+
+
+@exercise.check("shelve_findings returns a report")
+def returns_a_report(seed: int, evidence: Evidence) -> str | None:
+    if isinstance((call := evidence["stored"][0])["value"], dict):
+        return None
+    return f"{_call(*_cases(seed)[0])} {outcome_of(call)}\nExpected a dict."
 
 
 @exercise.check("Only the first findings travel", 2, [returns_a_report])
 def bulk_stays_behind(seed: int, evidence: Evidence) -> str | None:
     for (report, keep), call in zip(_cases(seed), evidence["stored"], strict=True):
-        value, findings = call["value"], report["findings"]
-        if value["findings"] != findings[:keep]:
-            return (
-                f"{_call(report, keep)} sent {estimate_tokens(str(value['findings'])):,} tokens of "
-                f"findings inline. Expected the first {len(findings[:keep])}, unchanged."
-            )
-        for key, expected in (report | {"total": len(findings)}).items():
-            if key != "findings" and value[key] != expected:
-                return f"{_call(report, keep)} gave {shown(value[key])} as {key}, not {expected!r}."
-        reference = value["reference"]
-        fits = isinstance(reference, str) and 0 < len(reference) <= LONGEST_REFERENCE
-        if not (fits if _is_bulky(report, keep) else reference is None):
-            return (
-                f"{_call(report, keep)} gave the reference {shown(reference)}. Expected a string "
-                f"of up to {LONGEST_REFERENCE} characters if anything was left out, else None."
-            )
+        if problem := _shelving_problem(report, keep, call):
+            return f"{_call(report, keep)} {problem}"
     return None
 
 
-@exercise.check("Every reference resolves", 3, [bulk_stays_behind])
+@exercise.check("fetch_findings accepts a reference", 0, [returns_a_report])
+def accepts_a_reference(seed: int, evidence: Evidence) -> str | None:
+    if not (pages := evidence["pages"][0]):
+        return f"{_call(*_cases(seed)[0])} returned no reference, so there is nothing to fetch."
+    if all(call["error"] or call["value"] in (None, _REFUSED) for call in pages):
+        reference = shown(_reference_in(evidence["stored"][0]))
+        files = "" if evidence["wrote_a_file"] else " shelve_findings wrote no file in the folder."
+        return (
+            f"For the reference {reference}, which shelve_findings returned, fetch_findings "
+            f"{_fetched(pages[0])}\nExpected a list of findings.{files}"
+        )
+    return None
+
+
+@exercise.check("A reference gives the right findings", 3, [accepts_a_reference])
 def references_resolve(seed: int, evidence: Evidence) -> str | None:
-    bulky = [report for report, keep in _cases(seed) if _is_bulky(report, keep)]
-    for report, pages in zip(bulky, evidence["pages"], strict=True):
-        for (start, count), call in zip(_PAGES, pages, strict=True):
+    if not evidence["wrote_a_file"]:
+        return "shelve_findings wrote no file in the folder, so a new kernel could fetch nothing."
+    cases = _cases(seed)
+    for index, ((report, _), pages) in enumerate(zip(cases, evidence["pages"], strict=True)):
+        for (start, count), call in zip(_PAGES, pages, strict=False):
             expected = report["findings"][start : start + count]
-            if call["value"] != expected:
+            if call["value"] == expected:
+                continue
+            called = (
+                f"For a report with {len(report['findings'])} findings, fetch_findings with "
+                f"start={start} and count={count}"
+            )
+            if leaked([later for later, _ in cases[index + 1 :]], call["value"]):
                 return (
-                    f"After more reports were shelved and the folder was moved, fetch_findings "
-                    f"with start={start} and count={count} {_fetched(call)}\nExpected "
-                    f"{len(expected)} of that report's {len(report['findings'])} findings."
-                    f"{_first_difference(call['value'], expected)} Look at what you store, at "
-                    "whether two reports can get one name, and at the slice."
+                    f"{called} returned findings of a report that was stored later.\n"
+                    "Give each report a name of its own."
                 )
+            places = _places(call["value"], report)
+            got = f"returned {places}." if places else _fetched(call)
+            return f"{called} {got}\nExpected {_places(expected, report)} of the whole report."
     return None
 
 
-@exercise.check("Any other reference is a ToolError", 2, [references_resolve])
+@exercise.check("Any other reference is a ToolError", 2, [accepts_a_reference])
 def strays_are_refused(seed: int, evidence: Evidence) -> str | None:
     for call in evidence["bad_fetches"]:
         if call["value"] != _REFUSED:
+            what, why = (
+                ("a path that leads out of the folder", "A model must not reach other files.")
+                if call["is_a_path"]
+                else ("a made-up reference", "The loop can send that back to the model.")
+            )
             return (
-                f"For {shown(call['reference'])}, a reference {call['what']}, fetch_findings "
-                f"{_fetched(call)}\nExpected a ToolError, which the loop can hand back to the "
-                "model. Look at how you name a report, and at how you look the name up."
+                f"For {shown(call['reference'])}, {what}, fetch_findings {_fetched(call)}\n"
+                f"Expected a ToolError. {why}"
             )
     return None
-
-
-def _first_difference(value: Any, expected: list[Json]) -> str:
-    pairs = zip(value if isinstance(value, list) else [], expected, strict=False)
-    for index, (got, wanted) in enumerate(pairs):
-        if got != wanted:
-            return f" At index {index} yours has {shown(got)} in place of {shown(wanted)}."
-    return ""
-
-
-def _fetched(call: Attempt) -> str:
-    if call["value"] == _REFUSED:
-        return "raised ToolError."
-    if isinstance(call["value"], list):
-        return f"returned {len(call['value'])} findings: {shown(call['value'])}"
-    return outcome_of(call)

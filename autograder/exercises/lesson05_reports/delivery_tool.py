@@ -1,9 +1,8 @@
 """Tests a strict schema for reviews, and that only a complete delivery is believed."""
 
-import json
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any, NoReturn, TypedDict, get_args
+from typing import Any, NoReturn, TypedDict
 
 import fastjsonschema
 
@@ -17,7 +16,12 @@ from cleanwindow.testing import Markers
 NAME = "deliver_review"
 MOST_FINDINGS = 5
 
-_UNTRUSTED = [reason for reason in get_args(StopReason) if reason != "tool_use"]
+_BROKEN: list[StopReason] = [
+    "max_tokens",
+    "refusal",
+    "model_context_window_exceeded",
+    "schema_enforcement_failed",
+]
 
 
 class Evidence(TypedDict):
@@ -40,69 +44,60 @@ def _review(seed: int, severities: list[int], confidence: str = "high") -> Json:
 
 
 def _good(seed: int) -> list[Json]:
-    odd = {"claim": "", "source": " Das Menü\n", "severity": 1}
     return [
         _review(seed, [1, 3, 2]),
-        _review(seed, [2] * MOST_FINDINGS, "medium"),
-        _review(seed, [], "low") | {"not_found": []},
-        _review(seed, []),
-        {"findings": [odd, odd], "not_found": ["", "", *"abcdef"], "confidence": "low"},
+        _review(seed, [2], "medium") | {"not_found": []},
+        _review(seed, [], "low"),
     ]
 
 
-def _bad(seed: int, tool: Any) -> Iterator[tuple[str, Json]]:
-    """Reviews with a fault each. The tool's own words are tried as extra fields and values."""
-    words = dict.fromkeys(["notes", *strings_in(tool)])
-    samples: list[Any] = ["more", 1, True, [], {}, None]
+def _bad(seed: int, tool: Any) -> Iterator[tuple[str, str, Json]]:
+    """Reviews with a fault each: the fault, what would prevent it, and the review."""
     review = _review(seed, [2])
     finding = review["findings"][0]
     for key in review:
-        yield f"no {key}", {k: v for k, v in review.items() if k != key}
+        rest = {k: v for k, v in review.items() if k != key}
+        yield f"without the field {key}", f"List {key} under “required”.", rest
     for key in finding:
         rest = {k: v for k, v in finding.items() if k != key}
-        yield f"a finding with no {key}", review | {"findings": [rest]}
-    changes: list[tuple[str, Any]] = [
-        *(("findings", value) for value in ("none", ["a leak"], [None], finding, None)),
-        *(("not_found", value) for value in ("nothing", [7], [None], None)),
-        *(("confidence", value) for value in ("certain", "High", "", 1, None)),
-        *(("confidence", word) for word in words if word not in ("high", "medium", "low")),
-        *((word, value) for word in words if word not in review for value in samples),
+        advice = f"List {key} under the finding's own “required”."
+        yield f"whose finding has no {key}", advice, review | {"findings": [rest]}
+    words = [word for word in strings_in(tool) if word not in ("high", "medium", "low")]
+    changes: list[tuple[str, str, list[Any]]] = [
+        ("findings", "an array of objects", ["none", finding, ["a leak"]]),
+        ("not_found", "an array of strings", ["nothing", [7]]),
+        ("confidence", "an enum of just “high”, “medium” and “low”", ["certain", 1, *words]),
+        ("severity", "an enum of just 1, 2 and 3", [0, 4, 5, 1.5, "2"]),
+        ("claim", "a string", [7]),
+        ("source", "a string", [7]),
     ]
-    for key, value in changes:
-        yield f"{key} = {value!r}", review | {key: value}
-    changes = [
-        *(("severity", value) for value in (0, 4, -1, 5, 1.5, "2", None)),
-        *((key, value) for key in ("claim", "source") for value in (7, None)),
-        *((word, value) for word in words if word not in finding for value in samples),
-    ]
-    for key, value in changes:
-        yield f"a finding with {key} = {value!r}", review | {"findings": [finding | {key: value}]}
+    for key, kind, values in changes:
+        for value in values:
+            change = {key: value} if key in review else {"findings": [finding | {key: value}]}
+            yield f"with {key} = {shown(value)}", f"Make {key} {kind}.", review | change
 
 
 def _long(seed: int) -> list[Json]:
-    shapes = [[1, 3, 2, 2, 3, 2], [1, 1, 3, 1, 2, 3, 1, 2, 3], [2] * 7, [1] * 6, [3] * 6]
-    shapes += [[1, 1, 1, 1, 1, 1, 2], [2, 1] * 10 + [3] * 3]
-    reviews = [_review(seed, severities, "medium") for severities in shapes]
-    twice = _review(seed, [3, 1, 2])
-    return [*reviews, twice | {"findings": twice["findings"] * 2}]
+    shapes = [[1, 3, 2, 2, 3, 2], [1, 1, 3, 1, 2, 3, 1, 2, 3], [2] * 7, [1, 2, 1, 3, 2], [1, 3]]
+    return [_review(seed, severities, "medium") for severities in shapes]
 
 
 def _replies(seed: int) -> dict[str, list[Reply]]:
-    grep, whole = Call("grep", {"pattern": "close"}), _review(seed, [3])
-    cut, draft = Call(NAME, {"findings": whole["findings"]}), Call(f"{NAME}_draft", whole)
+    grep, whole = Call("grep", {"pattern": "close"}), _review(seed, [3, 1])
+    delivery, cut = Call(NAME, whole), Call(NAME, {"findings": whole["findings"]})
     return {
-        "good": [
-            Reply("Here.", [*[grep] * count, Call(NAME, each), grep, Call(NAME, whole)], "Done.")
-            for count, each in enumerate(_good(seed))
+        "good": [Reply("Here it is.", [delivery], "Done.")],
+        "also good": [
+            Reply("Here it is.", [grep, grep, delivery, grep, grep], "Done."),
+            Reply(calls=[Call(NAME, _review(seed, []))]),
         ],
-        "long": [Reply(calls=[Call(NAME, each), grep]) for each in _long(seed)],
+        "long": [Reply(calls=[Call(NAME, each)]) for each in _long(seed)],
         "none": [
             Reply(calls=[cut], stop_reason="max_tokens"),
-            *(Reply(calls=[Call(NAME, whole)], stop_reason=reason) for reason in _UNTRUSTED),
+            *(Reply(calls=[delivery], stop_reason=reason) for reason in _BROKEN),
             Reply("It all looks fine to me."),
-            Reply(json.dumps(whole)),
             Reply(),
-            *(Reply(calls=[call]) for call in (grep, draft, Call("deliver_report", whole))),
+            Reply(calls=[grep]),
         ],
     }
 
@@ -120,7 +115,7 @@ def _objections(tool: Any, reviews: list[Json]) -> list[str | None]:
         try:
             validate(review)
         except fastjsonschema.JsonSchemaValueException as error:
-            return str(error)
+            return str(error).replace("data", "review", 1)
         return None
 
     return [objection(review) for review in reviews]
@@ -139,7 +134,7 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
         message = ask(queue.index(reply))
         return attempt(lambda: namespace["review_in"](message))
 
-    reviews = _good(seed) + [review for _, review in _bad(seed, tool)]
+    reviews = _good(seed) + [review for _, _, review in _bad(seed, tool)]
     return {
         "tool": tool,
         "offered": attempt(lambda: ask(0, tools=[namespace["REVIEW_TOOL"]]).id),
@@ -154,103 +149,106 @@ exercise = Exercise(
     names=("REVIEW_TOOL", "review_in"),
     scenario=scenario,
     hints=(
-        "Which of the limits can a strict schema state in another way, and which can only your "
-        "code enforce? And when does strict promise nothing at all?",
-        "Three allowed numbers can be listed. A longest length cannot be stated, so review_in "
-        "has to cut. The promise holds only if the reply's stop_reason is “tool_use”.",
-        "Schema: close both objects and require all their fields; replace the bounds with an "
-        "enum; move the limit of five into a description.\n"
-        "review_in: return None unless stop_reason is “tool_use” and there is a call by that "
-        "name. Sort its findings by falling severity and keep five.",
+        "Strict mode rejects minimum, maximum and maxItems. Which of these limits can a schema "
+        "state in another way, and which one must your code enforce?",
+        "An enum can list the three allowed numbers. Each object, the inner one too, needs "
+        "“required” and “additionalProperties”: False.",
+        "Schema: close both objects and require all their fields. Add not_found. Use an enum for "
+        "severity and for confidence. Remove maxItems.\n"
+        "review_in: return None unless stop_reason is “tool_use”. Look for the block with the "
+        "right name. Sort its findings with the highest severity first, and keep five.",
     ),
 )
 
 
-def _differs(value: Any, review: Json) -> bool:
-    """The order of the findings is the learner's choice, and so is which of a tie are kept."""
-    if not isinstance(value, dict) or not isinstance(kept := value.get("findings"), list):
-        return True
-    given = review["findings"]
-    return (
-        value | {"findings": []} != review | {"findings": []}
-        or any(kept.count(finding) > given.count(finding) for finding in kept)
-        or _severities(kept) != _severities(given)[:MOST_FINDINGS]
-    )
-
-
-def _miscount(value: Any, review: Json) -> str:
-    """A sentence for a diagnosis if the wrong number of findings came back."""
-    expected = min(len(review["findings"]), MOST_FINDINGS)
-    match value:
-        case {"findings": list(kept)} if len(kept) != expected:
-            return f"\nFindings returned: {len(kept)}. Expected: {expected}, repeats included."
-    return ""
+def _findings_in(call: Attempt) -> list[Any] | None:
+    findings = call["value"].get("findings") if isinstance(call["value"], dict) else None
+    return findings if isinstance(findings, list) else None
 
 
 def _severities(findings: list[Json]) -> list[int]:
     return sorted((finding["severity"] for finding in findings), reverse=True)
 
 
-@exercise.check("The API accepts the strict tool", 2)
-def accepted(seed: int, evidence: Evidence) -> str | None:
-    tool = evidence["tool"]
-    if error := evidence["offered"]["error"]:
-        return f"A request with tools=[REVIEW_TOOL] raised {error}"
-    if not isinstance(tool, dict) or tool.get("name") != NAME or not tool.get("description"):
-        return f"REVIEW_TOOL is {shown(tool)}. Expected a dict named {NAME}, with a description."
-    if tool.get("strict") is not True:
-        return "REVIEW_TOOL lacks “strict”: True, so nothing holds the model to its schema."
+def _described(reply: Reply) -> str:
+    names = ", ".join(call.name for call in reply.calls)
+    reason = reply.stop_reason or ("tool_use" if names else "end_turn")
+    calls = f"calls {names}" if names else "has no call"
+    return f"For a reply that {calls}, with the stop_reason “{reason}”, review_in"
+
+
+def _missed_review(seed: int, evidence: Evidence, group: str) -> str | None:
+    """How many findings are kept, and which, is left to `five_at_most`."""
+    for reply, call in zip(_replies(seed)[group], evidence["calls"][group], strict=True):
+        [review] = (each.input for each in reply.calls if each.name == NAME)
+        kept = _findings_in(call)
+        if kept is None or (review["findings"] and not kept):
+            return (
+                f"{_described(reply)} {outcome_of(call)}\n"
+                f"Expected the input of the {NAME} call: {shown(review)}."
+            )
     return None
 
 
-@exercise.check("The schema admits reviews, and nothing else", 2, [accepted])
+@exercise.check("The API accepts the strict tool", 2)
+def accepted(seed: int, evidence: Evidence) -> str | None:
+    tool = evidence["tool"]
+    if not isinstance(tool, dict) or tool.get("name") != NAME:
+        return f"REVIEW_TOOL is {shown(tool)}. Expected a dict with the name {NAME}."
+    if error := evidence["offered"]["error"]:
+        return f"A request with tools=[REVIEW_TOOL] raised {error}"
+    if tool.get("strict") is not True:
+        return "REVIEW_TOOL does not have “strict”: True, so the model can ignore its schema."
+    return None
+
+
+@exercise.check("The schema allows reviews, and nothing else", 2)
 def exact_shape(seed: int, evidence: Evidence) -> str | None:
+    if not isinstance(evidence["tool"], dict) or "input_schema" not in evidence["tool"]:
+        return "REVIEW_TOOL has no input_schema."
     if error := evidence["objections"]["error"]:
         return f"input_schema is not a valid JSON schema: {error}"
     objections = iter(evidence["objections"]["value"])
     for review in _good(seed):
         if objection := next(objections):
-            return f"input_schema refuses the valid review {shown(review)}: {objection}."
-    for fault, _ in _bad(seed, evidence["tool"]):
+            return f"input_schema rejects the valid review {shown(review)}.\nIt says: {objection}."
+    for fault, advice, _ in _bad(seed, evidence["tool"]):
         if not next(objections):
-            return f"input_schema admits a review with {fault}. Look at type, enum and required."
+            return f"input_schema allows a review {fault}. {advice}"
     return None
 
 
 @exercise.check("review_in returns a delivered review")
 def returns_the_review(seed: int, evidence: Evidence) -> str | None:
-    for review, call in zip(_good(seed), evidence["calls"]["good"], strict=True):
-        if _differs(call["value"], review):
-            return (
-                f"For a reply with thinking, text, other calls and two deliveries, review_in "
-                f"{outcome_of(call)}\nExpected the input of the first {NAME} call: {shown(review)}."
-                f"{_miscount(call['value'], review)}"
-            )
-    return None
+    return _missed_review(seed, evidence, "good")
 
 
-@exercise.check("Anything else gives None", 3, [returns_the_review])
+@exercise.check("review_in tells a delivery from any other reply", 3, [returns_the_review])
 def nothing_else_counts(seed: int, evidence: Evidence) -> str | None:
     for reply, call in zip(_replies(seed)["none"], evidence["calls"]["none"], strict=True):
         if call["error"] or call["value"] is not None:
-            calls = f"a call of {reply.calls[0].name}" if reply.calls else "no call"
-            reason = reply.stop_reason or ("tool_use" if reply.calls else "end_turn")
-            return (
-                f"For a reply with {calls} and the stop_reason “{reason}”, review_in "
-                f"{outcome_of(call)}\nExpected None. Look at stop_reason, then at the exact name."
+            why = (
+                "a review can be trusted only when stop_reason is “tool_use”"
+                if reply.stop_reason
+                else f"there is no {NAME} call"
             )
-    return None
+            return f"{_described(reply)} {outcome_of(call)}\nExpected None, because {why}."
+    return _missed_review(seed, evidence, "also good")
 
 
 @exercise.check("Only the five most severe findings are kept", 1, [returns_the_review])
 def five_at_most(seed: int, evidence: Evidence) -> str | None:
     for review, call in zip(_long(seed), evidence["calls"]["long"], strict=True):
-        if _differs(call["value"], review):
-            severities = [finding["severity"] for finding in review["findings"]]
-            return (
-                f"For findings of the severities {severities}, review_in {outcome_of(call)}\n"
-                "Expected the same review, with five of its findings, of the severities "
-                f"{_severities(review['findings'])[:MOST_FINDINGS]}."
-                f"{_miscount(call['value'], review)}"
-            )
+        given, kept = review["findings"], _findings_in(call)
+        called = f"For findings with the severities {[f['severity'] for f in given]}, review_in"
+        if kept is None:
+            return f"{called} {outcome_of(call)}\nExpected the review."
+        for finding in kept:
+            if kept.count(finding) > given.count(finding):
+                return f"{called} changed or repeated a finding: {shown(finding)}."
+        if _severities(kept) != (expected := _severities(given)[:MOST_FINDINGS]):
+            return f"{called} kept those with {_severities(kept)}. Expected {expected}."
+        for key in ("not_found", "confidence"):
+            if call["value"].get(key) != review[key]:
+                return f"{called} lost or changed the review's {key}. Change only its findings."
     return None

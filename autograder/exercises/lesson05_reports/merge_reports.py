@@ -2,8 +2,7 @@
 
 import json
 import random
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
@@ -11,157 +10,102 @@ from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers
 
-_KEYS = ("findings", "unverified", "not_found", "gaps")
-
 
 class Evidence(TypedDict):
     calls: dict[str, Attempt]
     """By the name of the case."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Case:
-    scopes: list[str]
-    runs: list[Json]
-    expected: dict[str, list[Any]]
-    reasons: dict[str, str]
-    """Why a finding or a scope is what it is, by its `_identity`."""
+    scopes: list[str] = field(default_factory=list)
+    runs: list[Json] = field(default_factory=list)
+    expected: list[tuple[Any, bool, str]] = field(default_factory=list)
+    """A finding and whether it is verified, or a scope and whether it is a gap, and why."""
+
+    def run(self, scope: str, findings: list[Json], seen: list[Json], **rest: Any) -> None:
+        lines = [f"{finding['source']}:    pay(order)" for finding in seen]
+        outputs = ["\n".join(part) for part in (lines[:3], ["No matches."], lines[3:]) if part]
+        report = {"findings": findings, "not_found": [], "confidence": "high"} | rest
+        self.runs.append({"scope": scope, "report": report, "outputs": outputs})
+        if scope not in self.scopes:
+            self.scopes.append(scope)
+
+    def expect(self, item: Any, answer: bool, why: str) -> Any:
+        self.expected.append((item, answer, why))
+        return item
 
 
-def _identity(item: Any) -> str:
-    return json.dumps(item, sort_keys=True)
+def _repeats(seed: int) -> _Case:
+    case, markers = _Case(), Markers(f"{seed} repeats")
+    shared = {"claim": f"calls {markers.new()}", "source": "billing/pay.py:7"}
+    changes = [{}, {"claim": f"calls {markers.new()}"}, {"source": "orders/pay.py:7"}]
+    why = "It is verified. Other findings have the same claim or the same source, but not both."
+    found = [case.expect(shared | change, True, why) for change in changes]
+    invented = {"claim": f"calls {markers.new()}", "source": "docs/ghost.py:3"}
+    absent = [f"no {markers.new()}" for _ in range(4)]
+    case.run("billing/", found[:2], [shared], not_found=absent[:2])
+    case.run("orders/", [shared, found[2], invented], [shared, found[2]], not_found=absent[1:3])
+    case.run("docs/", [invented], [], not_found=absent[3:], confidence="low")
+    return case
 
 
-def _run(scope: str, findings: list[Json], lines: list[str], **rest: Any) -> Json:
-    report = {"findings": findings, "not_found": [], "confidence": "high"} | rest
-    outputs = ["\n".join(part) for part in (lines[:2], ["No matches."], lines[2:]) if part]
-    return {"scope": scope, "report": report, "outputs": outputs}
+def _sources(seed: int) -> _Case:
+    """No two findings have one claim or one source, so that merging cannot matter."""
+    case, markers, rng = _Case(), Markers(f"{seed} sources"), random.Random(seed)
 
-
-def _shown_by_grep(*findings: Json) -> list[str]:
-    return [f"{finding['source']}:    pay(order)" for finding in findings]
-
-
-def _honest(seed: int) -> _Case:
-    markers = Markers(f"{seed} honest")
-    a, b = scopes = [f"{area}_{markers.new()}/" for area in ("billing", "orders")]
-    claim, none_a, none_b = (markers.new() for _ in range(3))
-    shared = {"claim": claim, "source": f"{a}pay.py:7"}
-    alike = [shared | {"claim": each} for each in (markers.new(), claim.upper(), f"{claim} ", "")]
-    alike += [
-        shared | {"source": each} for each in (f"{a}pay.py:8", f"{a}Pay.py:7", f"{b}pay.py:7")
-    ]
-    last = {"claim": markers.new(), "source": f"{b}pay.py:30"}
-    second = [dict(reversed(shared.items())), alike[-1], last, alike[-1]]
-    absent = [none_a, none_b, none_b.upper(), f"{none_b} "]
-    runs = [
-        _run(a, [shared, *alike], _shown_by_grep(*alike[-4:]), not_found=[none_a, none_a]),
-        _run(b, second, _shown_by_grep(shared, alike[-1], last), not_found=absent),
-    ]
-    found = [shared, *alike, last]
-    expected: Json = {"findings": found, "unverified": [], "not_found": absent, "gaps": []}
-    repeat = "it is verified, and a repeat has exactly the same claim and source"
-    reasons = {_identity(each): repeat for each in found}
-    reasons |= {_identity(each): "its run is sound" for each in scopes}
-    return _Case(scopes, runs, expected, reasons)
-
-
-def _doubtful(seed: int) -> _Case:
-    rng, markers = random.Random(seed), Markers(f"{seed} doubtful")
-    reasons: dict[str, str] = {}
-
-    def scope(reason: str, parent: str = "") -> str:
-        name = f"{parent}area_{markers.new()}/"
-        reasons[_identity(name)] = reason
-        return name
-
-    def finding(source: str, reason: str = "its own subagent's output shows it") -> Json:
+    def finding(source: str, verified: bool = True, why: str = "") -> Any:
         made = {"claim": f"calls {markers.new()}", "source": source}
-        reasons[_identity(made)] = reason
-        return made
+        return case.expect(made, verified, why or "A line of its run's outputs starts with it.")
 
-    sound = scope("its run has medium confidence and only verified findings")
-    empty = scope("its run found nothing, with high confidence")
-    idle = scope("its run has high confidence, and no finding to verify")
-    retried = scope("one of its runs is sound")
-    outer = scope("it has no run, though a folder inside it has")
-    inner = scope("its run is sound", outer)
-    gaps = liar, borrower, unsure, two_runs, mostly_right, *_ = [
-        scope("its run has unverified findings"),
-        scope("its run claims what only another run's output shows"),
-        scope("its run has low confidence"),
-        scope("one of its runs has low confidence, and the other an unverified finding"),
-        scope("one of its run's findings is unverified"),
-        scope("it has no run"),
-        scope("it has no run, though the folder around it has", sound),
-        outer,
+    line = rng.randrange(10, 90)
+    real = [finding(f"billing/pay.py:{line + offset}") for offset in range(6)]
+    page = finding("web/[id]/page.py:4")
+    unsure = finding("jobs/run.py:5", True, "Its run has low confidence, but its outputs show it.")
+    ghost = finding("billing/ghost.py:3", False, "No output shows that source.")
+    near = [
+        finding(f"billing/pay.py:{line + 100}", False, "The outputs show only other lines."),
+        finding(f"billing/pay.py:{line // 10}", False, f"The outputs show line {line} instead."),
+        finding(f"pay.py:{line}", False, f"The output's line starts with billing/pay.py:{line}."),
     ]
-    borrowed = finding(
-        f"{sound}pay.py:{rng.randrange(10, 99)}",
-        "one run both reported and verified it. That other runs, earlier or later, report it "
-        "without verifying it takes nothing away",
-    )
-    odd = finding(f"{sound}[id]/c++ (old).py:4")
-    seen, hesitant = (finding(f"{name}pay.py:{rng.randrange(10, 99)}") for name in (liar, unsure))
-    elsewhere = finding(f"{sound}tax.py:8", "only another subagent's output shows it")
-    half = finding(f"{two_runs}pay.py:2", "only another run on the same scope shows it")
-    verified = [finding(f"{mostly_right}pay.py:{line}") for line in range(1, 13)]
-    slip = finding(f"{mostly_right}pay.py:13", "no output shows it")
-    near_misses = {
-        f"{liar}notes.py:1:# was {liar}a.py:5: pay()": "it is only mentioned in the text of a line",
-        f"  {liar}b.py:5: pay()": "the line that shows it begins with spaces",
-        f"{liar}c_py:5: pay()": "the output shows another character in place of the dot",
-        f"{liar}D.py:5: pay()": "the output shows a path with a capital letter",
-        f"{liar}e.py:5": "no colon follows it in the output",
-        f"{liar}f.py:5 is missing": "no colon follows it in the output",
-    }
-    invented = [
-        finding(f"{liar}ghost.py:3", "no output shows it"),
-        finding(seen["source"][:-1], "the output shows a longer line number"),
-        finding(f"{liar}pay.py:100", "the output shows another line of that file"),
-        finding(seen["source"].removeprefix(liar), "the output shows a longer path"),
-        elsewhere,
-        finding(borrowed["source"], "the run that saw this source made another claim about it"),
-        *map(finding, (f"{liar}{name}.py:5" for name in "abcdef"), near_misses.values()),
-    ]
-    lies = [invented[0], *invented, seen]
-    runs = [
-        _run(sound, [borrowed, odd], _shown_by_grep(elsewhere, borrowed, odd), confidence="medium"),
-        _run(liar, lies, [*_shown_by_grep(seen), *near_misses], not_found=[liar]),
-        _run(unsure, [hesitant], _shown_by_grep(hesitant), confidence="low", not_found=[unsure]),
-        _run(two_runs, [], _shown_by_grep(half), confidence="low"),
-        _run(two_runs, [half], ["No matches."]),
-        _run(mostly_right, [*verified[:6], slip, *verified[6:]], _shown_by_grep(*verified)),
-        _run(idle, [], []) | {"outputs": []},
-        *(_run(name, [], ["No matches."]) for name in (empty, retried, inner)),
-    ]
-    rng.shuffle(runs)
-    around = [
-        _run(borrower, [borrowed], []),
-        _run(retried, [], [], confidence="low", not_found=[retried]),
-        _run(retried, invented[:1], []),
-    ]
-    expected: Json = {
-        "findings": [borrowed, odd, seen, hesitant, *verified],
-        "unverified": [*invented, half, slip],
-        "not_found": [liar, unsure, retried],
-        "gaps": gaps,
-    }
-    scopes = [sound, *gaps, empty, idle, retried, inner]
-    return _Case(scopes, [*around, *runs, *around], expected, reasons)
+    elsewhere = finding("web/tax.py:8", False, "Only another run's outputs show that source.")
+    earlier = finding("jobs/old.py:2", False, "Only another run on the same scope shows it.")
+    twice = finding("web/cart.py:6", True, "Of three runs, one verified it. That is enough.")
+    case.run("jobs/", [unsure, twice], [unsure, earlier], confidence="low")
+    case.run("web/", [page, twice], [elsewhere, page, twice])
+    case.run("billing/", [ghost, *real, *near, elsewhere], real)
+    case.run("jobs/", [earlier, twice], [])
+    return case
 
 
-def _nothing(seed: int) -> _Case:
-    expected: Json = {key: [] for key in _KEYS} | {"gaps": ["app/"]}
-    return _Case(["app/"], [], expected, {_identity("app/"): "it has no run"})
+def _gaps(seed: int) -> _Case:
+    case, markers = _Case(), Markers(f"{seed} gaps")
+
+    def scope(name: str, is_gap: bool, why: str) -> Any:
+        return case.expect(f"{name}/", is_gap, why)
+
+    def findings(folder: str, count: int) -> list[Json]:
+        claim = f"calls {markers.new()}"
+        return [{"claim": claim, "source": f"{folder}/pay{n}.py:9"} for n in range(count)]
+
+    billing, orders, jobs = findings("billing", 1), findings("orders", 1), findings("jobs", 5)
+    why = "Its run has high confidence, and all its findings are verified."
+    case.run(scope("billing", False, why), billing, billing)
+    why = "Its run has medium confidence, which is enough, and all its findings are verified."
+    case.run(scope("orders", False, why), orders, orders, confidence="medium")
+    why = "Its run found nothing, with high confidence. That is a result too."
+    case.run(scope("docs", False, why), [], [], not_found=["no call in docs/"])
+    case.run(scope("web", True, "Its only run has low confidence."), [], [], confidence="low")
+    why = "One of the five findings of its only run is unverified."
+    case.run(scope("jobs", True, why), jobs, jobs[:1] + jobs[2:])
+    retried = scope("search", False, "It has three runs. The second is good, and one is enough.")
+    for confidence in ("low", "high", "low"):
+        case.run(retried, [], [], confidence=confidence)
+    case.scopes.append(scope("mail", True, "It has no run at all."))
+    return case
 
 
-def _backwards(seed: int) -> _Case:
-    case = _doubtful(seed)
-    return replace(case, runs=case.runs[::-1])
-
-
-_CASES = {"honest": _honest, "doubtful": _doubtful, "backwards": _backwards, "nothing": _nothing}
+_CASES = {"repeats": _repeats, "sources": _sources, "gaps": _gaps}
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
@@ -178,61 +122,111 @@ exercise = Exercise(
     names=("merge_reports",),
     scenario=scenario,
     hints=(
-        "What makes two findings the same one? And what, exactly, would you have to see in a "
-        "subagent's outputs to believe that it saw pay.py:1, and not pay.py:12?",
-        "Key findings by claim and source together. For each run, build the set of path:line "
-        "prefixes of its own output lines, and test membership in that set, not in the text.",
-        "For each run: sort its findings into a dict of verified and a dict of doubtful ones. If "
-        "none was doubtful and the confidence is not low, its scope is covered.\n"
-        "At the end: drop the doubtful findings that another run verified. The gaps are the "
+        "When are two findings the same? And what must you see in a subagent's outputs to believe "
+        "that it saw pay.py:1, and not pay.py:12?",
+        "Keep the findings in a dict whose key is the claim and the source together. For each run, "
+        "split its outputs into lines, and use startswith with the source and a colon.",
+        "For each run, put each finding into a dict of verified ones or a dict of doubtful ones. "
+        "If none was doubtful and the confidence is not low, the run's scope is covered.\n"
+        "At the end, drop the doubtful findings that another run verified. The gaps are the "
         "scopes that were never covered.",
     ),
 )
 
 
-def _difference(seed: int, evidence: Evidence, name: str, key: str) -> str | None:
-    case = _CASES[name](seed)
-    got = Counter(map(_identity, evidence["calls"][name]["value"][key]))
-    expected = Counter(map(_identity, case.expected[key]))
-    for text in [*(got - expected), *(expected - got)]:
-        item, reason = json.loads(text), case.reasons.get(text)
-        because = f": {reason}" if reason and key != "not_found" else ""
-        return (
-            f"In what merge_reports returned, {key!r} holds {shown(item)} {got[text]} time(s).\n"
-            f"Expected {expected[text]}{because}."
-        )
+def _list_problem(call: Attempt, *keys: str) -> str | None:
+    if not isinstance(call["value"], dict):
+        return f"merge_reports {outcome_of(call)}\nExpected a dict of four lists."
+    for key in keys:
+        if key not in call["value"]:
+            return f"merge_reports returned a dict without the key {key!r}."
+        if not isinstance(call["value"][key], list):
+            return f"merge_reports returned {shown(call['value'][key])} as {key!r}, not a list."
     return None
 
 
-def _first_difference(seed: int, evidence: Evidence, names: list[str], *keys: str) -> str | None:
-    differences = (_difference(seed, evidence, name, key) for name in names for key in keys)
-    return next(filter(None, differences), None)
+def _repeat(items: list[Any], key: str) -> str | None:
+    for item in items:
+        if items.count(item) > 1:
+            return f"{key!r} holds {shown(item)} {items.count(item)} times. Expected it once."
+    return None
 
 
-@exercise.check("merge_reports returns four lists")
+def _stranger(items: list[Any], key: str, known: list[Any], what: str) -> str | None:
+    strangers = [item for item in items if item not in known]
+    return f"{key!r} holds {shown(strangers[0])}. Expected only {what}." if strangers else None
+
+
+def _misplaced(items: list[Any], key: str, item: Any, belongs: bool, why: str) -> str | None:
+    if (item in items) == belongs:
+        return None
+    return f"{shown(item)} {'is missing from' if belongs else 'should not be in'} {key!r}.\n{why}"
+
+
+def _reported(case: _Case, key: str) -> list[Any]:
+    return [item for run in case.runs for item in run["report"][key]]
+
+
+@exercise.check("merge_reports returns a dict")
 def four_lists(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["calls"].values():
-        value = call["value"] if isinstance(call["value"], dict) else {}
-        if set(value) != set(_KEYS) or not all(isinstance(each, list) for each in value.values()):
-            return f"merge_reports {outcome_of(call)}\nExpected a dict of just the lists {_KEYS}."
-    return None
+    problems = [_list_problem(call) for call in evidence["calls"].values()]
+    return problems[0] if all(problems) else None
 
 
 @exercise.check("Each distinct finding is kept once", 2, [four_lists])
 def each_finding_once(seed: int, evidence: Evidence) -> str | None:
-    return _first_difference(seed, evidence, ["honest", "nothing"], "findings", "unverified")
+    case, call = _repeats(seed), evidence["calls"]["repeats"]
+    if problem := _list_problem(call, "findings"):
+        return problem
+    kept: list[Any] = []  # In which of the two lists is the business of `sources_are_checked`.
+    for key in ("findings", "unverified"):
+        items = [] if _list_problem(call, key) else call["value"][key]
+        what = "findings as they were reported: dicts with a claim and a source"
+        problem = _stranger(items, key, _reported(case, "findings"), what) or _repeat(items, key)
+        if problem:
+            return problem
+        kept += items
+    problems = (_misplaced(kept, "findings", *each) for each in case.expected)
+    return next(filter(None, problems), None)
 
 
 @exercise.check("What was not found is kept once", 1, [four_lists])
 def not_found_once(seed: int, evidence: Evidence) -> str | None:
-    return _first_difference(seed, evidence, list(_CASES), "not_found")
+    call, key = evidence["calls"]["repeats"], "not_found"
+    if problem := _list_problem(call, key):
+        return problem
+    items, entries = call["value"][key], _reported(_repeats(seed), key)
+    why = "Keep the entries of every report, whatever its confidence and its findings."
+    problems = [
+        _stranger(items, key, entries, "the strings in the reports' not_found lists"),
+        _repeat(items, key),
+        *(_misplaced(items, key, entry, True, why) for entry in entries),
+    ]
+    return next(filter(None, problems), None)
 
 
 @exercise.check("Only sources that a tool showed are believed", 3, [four_lists])
 def sources_are_checked(seed: int, evidence: Evidence) -> str | None:
-    return _first_difference(seed, evidence, ["doubtful", "backwards"], "findings", "unverified")
+    call = evidence["calls"]["sources"]
+    if problem := _list_problem(call, "findings", "unverified"):
+        return problem
+    for finding, verified, why in _sources(seed).expected:
+        for key, belongs in (("findings", verified), ("unverified", not verified)):
+            # A finding is known by its claim, since its form is the business of another check.
+            items = [finding for each in call["value"][key] if finding["claim"] in str(each)]
+            if problem := _misplaced(items, key, finding, belongs, why):
+                return problem
+    return None
 
 
 @exercise.check("The gaps are named", 2, [four_lists])
 def gaps_are_named(seed: int, evidence: Evidence) -> str | None:
-    return _first_difference(seed, evidence, list(_CASES), "gaps")
+    case, call = _gaps(seed), evidence["calls"]["gaps"]
+    if problem := _list_problem(call, "gaps"):
+        return problem
+    gaps = call["value"]["gaps"]
+    problems = [
+        _stranger(gaps, "gaps", case.scopes, "strings from scopes"),
+        *(_misplaced(gaps, "gaps", *each) for each in case.expected),
+    ]
+    return next(filter(None, problems), None)
