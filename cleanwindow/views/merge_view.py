@@ -21,7 +21,7 @@ _PAGE = template("""
   {% endset %}
   {% if not checked %}
   <span>{{ source }}</span><span>{{ claim }}</span>{{ names }}
-  <span style="color: {{ faint }}">taken on trust</span>
+  <span style="color: {{ faint }}">not checked</span>
   {% elif true in makers.values() %}
   <span>{{ source }}</span><span>{{ claim }}</span>{{ names }}
   <span><b style="color: {{ good }}">✓</b> a tool showed it</span>
@@ -43,7 +43,10 @@ _PAGE = template("""
 
 
 def show_merge(reports: Mapping[str, Report], seen: Mapping[str, Collection[str]]) -> View:
-    """Both are by subagent. `seen` holds the sources that its tools showed it."""
+    """Draw the reports' findings, and mark those whose source no tool showed.
+
+    The keys of both dicts are the subagents' names. `seen` holds the sources that each one saw.
+    """
     piled: _Rows = [
         (finding["source"], finding["claim"], {name: finding["source"] in seen[name]})
         for name, report in reports.items()
