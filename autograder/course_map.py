@@ -24,6 +24,8 @@ TITLES = {
     "08-claude-code": "The same ideas in Claude Code",
     "09-capstone": "The capstone",
 }
+CORE_LESSONS = ("00-welcome", "01-window", "02-isolation", "03-cost", "04-briefs", "07-handoffs")
+CORE_EXERCISES = ("warm-up", "agent-loop", "fake-isolation", "isolate-or-not", "handoff")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class _Score:
     @property
     def is_full(self) -> bool:
         return (self.best or 0) >= self.most
+
+    @property
+    def is_core(self) -> bool:
+        return self.exercise in CORE_EXERCISES
 
     @property
     def mark(self) -> str:
@@ -60,15 +66,22 @@ class _Map:
     def text(self) -> str:
         lines = []
         for number, (lesson_id, scores) in enumerate(self.scores.items()):
-            lines.append(f"{number} {TITLES[lesson_id]}")
-            lines += [f"    {each.mark} {each.exercise} {each.fraction}" for each in scores]
+            lines.append(f"{number} {TITLES[lesson_id]}{' (core)' * (lesson_id in CORE_LESSONS)}")
+            lines += [
+                f"    {each.mark} {each.exercise} {each.fraction}{' (core)' * each.is_core}"
+                for each in scores
+            ]
         return "\n".join([*lines, f"{self.total}."])
 
     def table(self) -> str:
-        rows = ["| Lesson | Exercises |", "|:--|:--|"]
+        rows = ["| Lesson | Core track: about 3 hours | Going deeper |", "|:--|:--|:--|"]
         for lesson_id, scores in self.scores.items():
-            entries = " &emsp; ".join(map(self._entry, scores))
-            rows.append(f"| {self._lesson(lesson_id)} | {entries} |")
+            lesson = self._lesson(lesson_id)
+            core = " ".join(self._entry(each) for each in scores if each.is_core)
+            deeper = " &emsp; ".join(self._entry(each) for each in scores if not each.is_core)
+            if lesson_id in CORE_LESSONS:
+                lesson, core = f"**{lesson}**", core or "The lesson only"
+            rows.append(f"| {lesson} | {core} | {deeper} |")
         return "\n".join([*rows, "", "✓ passed &emsp; ◐ tried &emsp; ○ not tried yet"])
 
     def next_steps(self) -> Iterator[str]:
@@ -76,11 +89,14 @@ class _Map:
         if not left:
             yield "**You have finished the course.**"
             return
-        yield f"**Next step:** {self._step(left[0])}."
+        first = next((score for score in left if score.is_core), left[0])
+        if not first.is_core:
+            yield "**You have finished the core track.** The rest goes deeper, in any order."
+        yield f"**Next step:** {self._step(first)}."
         furthest = max((i for i, each in enumerate(self.graded) if each.is_full), default=-1)
         ahead = self.graded[furthest + 1 :]
-        if ahead and ahead[0] != left[0]:
-            yield f"Or leave that for later, and {self._step(ahead[0])}."
+        if ahead and ahead[0] != first:
+            yield f"Or {self._step(ahead[0])}."
 
     def unsaved(self) -> Iterator[str]:
         for score in self.graded:
@@ -105,7 +121,15 @@ class _Map:
     def _step(self, score: _Score) -> str:
         if any(each.best is not None for each in self.scores[score.lesson_id]):
             return f"go on with {self._exercise(score)}, in assignment {int(score.lesson_id[:2])}"
-        return f"read lesson {self._lesson(score.lesson_id)}, then do {self._exercise(score)}"
+        lessons = [score.lesson_id]
+        if (
+            score.is_core
+        ):  # The core lesson before it may have no exercise to lead the reader there.
+            before = CORE_LESSONS[CORE_LESSONS.index(score.lesson_id) - 1]
+            if not any(each.is_core or each.best is not None for each in self.scores[before]):
+                lessons.insert(0, before)
+        reading = " and ".join(f"lesson {self._lesson(each)}" for each in lessons)
+        return f"read {reading}, then do {self._exercise(score)}"
 
     def _entry(self, score: _Score) -> str:
         words = [score.mark, self._exercise(score), score.fraction]

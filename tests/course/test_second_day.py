@@ -47,7 +47,7 @@ def second_day(lab, screenshots):
     page.goto(f"{lab.server['url']}?token={lab.server['token']}")
     course_map = page.locator(".jp-MarkdownViewer")
     expect(course_map.get_by_text("2 of 22 exercises passed")).to_be_in_viewport()
-    expect(course_map.get_by_text("Next step: go on with window-size")).to_be_in_viewport()
+    expect(course_map.get_by_text("Next step: read lesson 3")).to_be_in_viewport()
     expect(course_map).to_contain_text("does not have the code that passed agent-loop")
     page.screenshot(path=screenshots / "map.png")
     course_map.get_by_role("link", name="your kept answer").click()

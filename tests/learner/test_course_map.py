@@ -73,12 +73,21 @@ def test_a_check_brings_it_up_to_date(course):
     ("passed", "advice"),
     [
         ([], "Next step: read lesson 1: The window is a budget, then do agent-loop.\n\n|"),
-        (["agent-loop"], "Next step: go on with window-size, in assignment 1.\n\n|"),
+        (["agent-loop"], "then do fake-isolation.\n\nOr go on with window-size, in assignment 1."),
+        (
+            ["agent-loop", "fake-isolation", "isolate-or-not"],
+            "Next step: read lesson 4: Briefs, the way in and lesson 7: ",
+        ),
+        (
+            ["agent-loop", "fake-isolation", "isolate-or-not", "handoff"],
+            "finished the core track. The rest goes deeper, in any order.\n\n"
+            "Next step: go on with window-size",
+        ),
         (EXERCISE_IDS[:2], "Next step: read lesson 2: Clean window in, summary out, then do fake"),
         (
             EXERCISE_IDS[1:3],
             "go on with agent-loop, in assignment 1.\n\n"
-            "Or leave that for later, and go on with dispatch-tool, in assignment 2.",
+            "Or go on with dispatch-tool, in assignment 2.",
         ),
         (EXERCISE_IDS, "You have finished the course."),
     ],
