@@ -1,8 +1,8 @@
 """A scripted model for a job longer than its window. It knows only what the window shows.
 
 It calls `migrate` on each file named in backticks, unless it sees that call or a line `DONE path`.
-It writes notes when it is spoken to in mid-job, or cannot call `migrate`. They hold every `DONE`,
-`DECISION` and `BUG` line that it sees, less the bugs that a `FIXED` line closes.
+It writes notes when it gets a message during its work, or cannot call `migrate`. They hold every
+`DONE`, `DECISION` and `BUG` line that it sees, except the bugs that a `FIXED` line closes.
 Offered `read_notes`, it calls that first. Offered `save_notes`, it calls that after every file.
 """
 
@@ -34,7 +34,7 @@ def migrator(request: Request) -> Reply:
 
 
 def is_asked_for_notes(request: Request) -> bool:
-    return "migrate" not in request.tools or bool(request.replies and text_of(request.turns[-1]))
+    return "migrate" not in request.tools or bool(request.results and text_of(request.turns[-1]))
 
 
 def notes_on(request: Request) -> str:

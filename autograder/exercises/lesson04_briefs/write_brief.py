@@ -1,4 +1,4 @@
-"""Tests that a brief holds the whole job and the notes that bear on it, and no others."""
+"""Tests that a brief holds the whole job and the notes about it, and no others."""
 
 import random
 from copy import deepcopy
@@ -6,9 +6,15 @@ from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
 from autograder.judging.exercise import Exercise, Namespace
-from autograder.scenarios.verbatim import alteration, fragile
+from autograder.scenarios.verbatim import fragile
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers, leaked, markers_in
+
+# The plainest come first, so that a diagnosis quotes a near miss only if it was the mistake.
+_UNRELATED = (
+    *("the office party", "vendor/billing/", "shop/", "shop/carts.py", "v1x2/", "docs/"),
+    *("charge", "send", "Mailer_send", "function"),
+)
 
 
 class Evidence(TypedDict):
@@ -37,7 +43,7 @@ def _jobs(seed: int) -> list[Json]:
 
 
 def _notes(seed: int) -> list[Json]:
-    """`serves` says which jobs a note bears on. The learner never sees it."""
+    """`serves` says which jobs a note is about. The learner never sees it."""
     rng, markers = random.Random(seed), Markers(f"{seed} notes")
     jobs = _jobs(seed)
     first, second, third = (job["name"] for job in jobs)
@@ -54,12 +60,7 @@ def _notes(seed: int) -> list[Json]:
         ("[id]/page.py", [2]),
         *((f"v1.2/part_{number}/", [2]) for number in range(30)),
     ]
-    unrelated = [
-        *("vendor/billing/", "shop/", "shop/carts.py", "Billing/tax.py", "v1x2/"),
-        *("charge", first.upper(), f"{first} ", f"old/{first}", "Mailer_send", "send"),
-        *("the offsite", "function", jobs[0]["sources"][0], "docs/", f"{markers.new()}/"),
-    ]
-    subjects += [(about, []) for about in unrelated]
+    subjects += [(about, []) for about in (*_UNRELATED, f"old/{first}", jobs[0]["sources"][0])]
     rng.shuffle(subjects)
     notes: list[Json] = []
 
@@ -104,12 +105,12 @@ exercise = Exercise(
     names=("write_brief",),
     scenario=scenario,
     hints=(
-        "The subagent will see this string and nothing else. Which notes would it be wrong "
-        "without, and which would only cost tokens or mislead it?",
-        "Decide about each note with two separate questions: does it bear on this job, and does "
-        "it still hold? A note can be replaced by one that is about something else.",
-        "Collect the ids that any note replaces.\n"
-        "Keep a note if its id is not among them, and its `about` is None, equals the job's name "
+        "The subagent will see this string and nothing else. Which notes does it need, and which "
+        "would only cost tokens or mislead it?",
+        "Ask two separate questions about each note. Is it about this job? Has another note "
+        "replaced it? That other note can be about something else.",
+        "Collect the `replaces` of all the notes in a set.\n"
+        "Keep a note if its id is not in that set, and its `about` is None, equals the job's name "
         "or starts with one of the job's folders.\n"
         "Join the kept texts and every field of the job, each under a heading.",
     ),
@@ -125,8 +126,20 @@ def _call(job: Json) -> str:
     return f"The brief for {job['name']!r} in {', '.join(job['folders'])}"
 
 
-def _holds_some_of(text: str, brief: str) -> bool:
-    return any(marker in brief for marker in markers_in(text))
+def _shortfall(text: str, brief: str) -> str | None:
+    """How much of `text` is missing. Its white space and its quoting may change."""
+    found = [word in brief for word in markers_in(text) or [text]]
+    if all(found):
+        return None
+    return "has only part of" if any(found) else "does not have"
+
+
+def _why_related(about: str | None, job: Json) -> str:
+    if about is None:
+        return "A note about None is for every job."
+    if about == job["name"]:
+        return "That is the job's name."
+    return f"That path starts with {next(filter(about.startswith, job['folders']))}."
 
 
 @exercise.check("write_brief returns a string")
@@ -135,67 +148,74 @@ def returns_text(seed: int, evidence: Evidence) -> str | None:
         if call["error"]:
             return f"write_brief raised {call['error']}"
         if call["type"] != "str":
-            return f"write_brief returned {shown(call['value'])}. Only text travels: return a str."
+            return f"write_brief returned {shown(call['value'])}. Expected one string."
     return None
 
 
-@exercise.check("The brief carries the whole job", 1, [returns_text])
+@exercise.check("The brief has the whole job", 1, [returns_text])
 def whole_job(seed: int, evidence: Evidence) -> str | None:
     for _, job, _, brief in _cases(seed, evidence):
         for field, value in job.items():
-            for text in [value] if isinstance(value, str) else value:
-                if text not in brief:
-                    return (
-                        f"{_call(job)} lacks {shown(text)}, from job[{field!r}].\n"
-                        f"Expected every field word for word.{alteration(text, brief)}"
-                    )
+            for number, text in enumerate([value] if isinstance(value, str) else value):
+                if shortfall := _shortfall(text, brief):
+                    place = f"job[{field!r}]" + ("" if isinstance(value, str) else f"[{number}]")
+                    return f"{_call(job)} {shortfall} {place}.\nExpected every text in `job`."
     return None
 
 
-@exercise.check("No fact is missing", 2, [returns_text])
+@exercise.check("The brief uses the notes", 0, [returns_text])
+def uses_notes(seed: int, evidence: Evidence) -> str | None:
+    cases = _cases(seed, evidence)
+    if any(leaked([note["text"] for note in notes], brief) for _, _, notes, brief in cases):
+        return None
+    return (
+        f"{_call(cases[0][1])} has the text of no note.\n"
+        "Expected the notes about this job. The subagent has no other way to learn them."
+    )
+
+
+@exercise.check("No fact is missing", 2, [uses_notes])
 def every_fact(seed: int, evidence: Evidence) -> str | None:
     for index, job, notes, brief in _cases(seed, evidence):
         replaced = {note["replaces"] for note in notes}
-        for note in notes:
-            needed = index in note["serves"] and note["id"] not in replaced
-            if needed and note["text"] not in brief:
-                return (
-                    f"{_call(job)} lacks the text of a note about {note['about']!r}, which bears "
-                    "on the job and still holds.\nThe subagent has no other way to learn it. Look "
-                    f"at which notes you keep.{alteration(note['text'], brief)}"
-                )
+        needed = [n for n in notes if index in n["serves"] and n["id"] not in replaced]
+        for note in needed:
+            if not (shortfall := _shortfall(note["text"], brief)):
+                continue
+            problem = f"{_call(job)} {shortfall} the text of a note about {note['about']!r}."
+            if leaked(note["text"], brief):
+                return f"{problem}\nExpected the whole text."
+            kept = sum(bool(leaked(each["text"], brief)) for each in needed)
+            return (
+                f"{problem} {_why_related(note['about'], job)}\n"
+                f"Expected all {len(needed)} current notes about this job, and found {kept}."
+            )
     return None
 
 
-@exercise.check("Nothing unrelated is pasted in", 3, [every_fact])
+@exercise.check("Unrelated notes stay out", 3, [uses_notes])
 def nothing_unrelated(seed: int, evidence: Evidence) -> str | None:
     for index, job, notes, brief in _cases(seed, evidence):
-        for note in notes:
-            if index in note["serves"]:
-                continue
-            if _holds_some_of(note["text"], brief):
-                return (
-                    f"{_call(job)} holds a note about {note['about']!r}, which is neither that "
-                    "name nor inside those folders.\nLook at how you compare `about`, and at "
-                    "anything that outlives a call."
-                )
-            if leaked(note["about"], brief, allowed=job):
-                return (
-                    f"{_call(job)} names {note['about']!r}, the subject of an unrelated note.\n"
-                    "Leave that out too: the lesson's subagent searches any folder that is named."
-                )
+        unrelated = [note for note in notes if index not in note["serves"]]
+        if abouts := [note["about"] for note in unrelated if leaked(note["text"], brief)]:
+            about = next((each for each in _UNRELATED if each in abouts), abouts[0])
+            return (
+                f"{_call(job)} has a note about {about!r}.\nExpected it to stay out: that is not "
+                "equal to the job's name, and does not start with one of its folders."
+            )
     return None
 
 
-@exercise.check("Replaced notes stay behind", 2, [every_fact])
+@exercise.check("Replaced notes stay out", 2, [uses_notes])
 def nothing_stale(seed: int, evidence: Evidence) -> str | None:
-    for _, job, notes, brief in _cases(seed, evidence):
-        by_id = {note["id"]: note for note in notes}
-        for later in notes:
-            if (old := by_id.get(later["replaces"])) and _holds_some_of(old["text"], brief):
+    for index, job, notes, brief in _cases(seed, evidence):
+        related = {note["id"]: note for note in notes if index in note["serves"]}
+        for new in notes:
+            if (old := related.get(new["replaces"])) and leaked(old["text"], brief):
+                place = "earlier" if notes.index(new) < notes.index(old) else "later"
                 return (
-                    f"{_call(job)} holds note {old['id']}, which note {later['id']} (about "
-                    f"{later['about']!r}) replaces.\nThe subagent cannot tell that it no longer "
-                    "holds. Look at `replaces` in all the notes, wherever they stand."
+                    f"{_call(job)} has note {old['id']}. But note {new['id']}, which is about "
+                    f"{new['about']!r} and comes {place} in the list, replaces it.\n"
+                    "Expected it to stay out: the subagent cannot tell that it is out of date."
                 )
     return None

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from autograder.judging.attempts import Attempt, attempt, shown
 from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.tracing import final_texts
-from autograder.scenarios.verbatim import alteration, fragile
+from autograder.scenarios.verbatim import fragile
 from cleanwindow import MODEL
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json, blocks_of, essence, is_failure, of_type
@@ -26,13 +26,11 @@ from cleanwindow.windows import Panel, window_of
 _AGENT = {"model": MODEL, "system": "You migrate code."}
 _THINKING = ("thinking", "redacted_thinking")
 _KEEPS = (1, 3, 4, 5, 7, 8)
-_KEEPS_OF_EVERYTHING = (9, 10, 30)
+_KEEPS_OF_EVERYTHING = (7, 10, 30)
 _BAD_SUMMARIES = {
     "cut off at max_tokens": Reply("DONE accounts.py\nDECI", stop_reason="max_tokens"),
     "refused": Reply("I cannot", stop_reason="refusal"),
     "cut off by a full window": Reply("DONE", stop_reason="model_context_window_exceeded"),
-    "ended by a stop sequence": Reply("DONE", stop_reason="stop_sequence"),
-    "paused": Reply("DONE", stop_reason="pause_turn"),
     "empty": Reply(thinking="There is little to say."),
 }
 
@@ -46,7 +44,7 @@ class Compaction(Attempt):
 class Evidence(TypedDict):
     cuts: list[Compaction]
     short: list[Compaction]
-    """With too little to drop."""
+    """With nothing to drop."""
     bad: dict[str, Compaction]
     """By what was wrong with the summary."""
     again: Compaction
@@ -101,7 +99,7 @@ def _first_history(seed: int) -> list[Json]:
     history.say("user", history.fact("DECISION"))
     history.work([], [history.fact("BUG")], [history.text("DECISION")], is_error=True)
     history.work([{"type": "redacted_thinking", "data": "opaque"}], [history.fact("BUG")], [])
-    history.think()
+    history.think(history.text("DECISION"))
     history.say("user", [history.text("DECISION")])
     return history.messages
 
@@ -114,32 +112,32 @@ def _long_history(seed: int) -> list[Json]:
     return history.messages
 
 
-def _summariser(request: Request) -> Reply:
+def _summarizer(request: Request) -> Reply:
     stamp = Markers(request.fingerprints[-1]).new()
     return Reply([f"Summary {stamp}.", notes_on(request)], thinking=f"{Markers(stamp).new()}")
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def compact(messages: list[Json], keep: int, script: Script = _summariser) -> Compaction:
+    def compact(messages: list[Json], keep: int, script: Script = _summarizer) -> Compaction:
         api, given = MockAPI(script, max_requests=20, truncates=False), copy.deepcopy(messages)
         client, task = client_for(api), _task(seed)
         call = attempt(lambda: namespace["compact_history"](client, task, given, keep), api.ledger)
         changed = attempt(lambda: given)["value"] != messages
         return {**call, "before": messages, "keep": keep, "changed_its_input": changed}
 
-    history = _first_history(seed)
+    history, long = _first_history(seed), _long_history(seed)
     cuts = [compact(history, keep) for keep in _KEEPS]
-    cuts.append(compact([history[0], *history[3:5]], 1))  # The least that is worth a summary.
-    cuts += [compact(_long_history(seed), keep) for keep in (2, 21)]
-    compacted = history if _shape_problem(cuts[2]) else cuts[2]["value"]
+    cuts += [compact(long, keep) for keep in (21, 2)]
+    simple = long[:7]  # Easy to cut, so that these calls test one thing each.
+    compacted = simple if _shape_problem(cuts[-1]) else cuts[-1]["value"]
     later = _History(f"{seed} later", list(compacted))
     for _ in range(2):
         later.work([], [later.fact("BUG")], [])
     return {
         "cuts": cuts,
-        "short": [compact(history, keep) for keep in _KEEPS_OF_EVERYTHING],
+        "short": [compact(simple, keep) for keep in _KEEPS_OF_EVERYTHING],
         "bad": {
-            name: compact(history, 4, partial(lambda reply, _: reply, reply))
+            name: compact(simple, 2, partial(lambda reply, _: reply, reply))
             for name, reply in _BAD_SUMMARIES.items()
         },
         "again": compact(later.messages, 2),
@@ -148,10 +146,8 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
     """The call that the diagnosis is about, if the fault is in what was kept."""
-    calls = evidence["cuts"]
-    if any(map(_shape_problem, calls)):
-        return []
-    faulty = [call for call in calls if not _ends_with_the_tail(call)]
+    calls = _returned(evidence)
+    faulty = [call for call in calls if _tail_problem(call)]
     faulty += [call for call in calls if _head_problem(seed, call)]
     if not faulty:
         return []
@@ -167,15 +163,15 @@ exercise = Exercise(
     scenario=scenario,
     picture=picture,
     hints=(
-        "Look at the first message that you keep. Does it refer to one that you drop? And which "
-        "blocks were signed over a history that is about to change?",
-        "If the first kept message holds a tool_result, move the cut back by one. Thinking must "
-        "go from the kept messages, and from any that you send to the summariser as messages. "
-        "text_of skips tool results, where most bugs turn up; json.dumps does not.",
-        "Find the cut; if it is at 1 or less, return messages. Send the part before it, as text, "
-        "in one request. If that does not end its turn with some text, return messages.\n"
-        "Return one user message with the task and the summary, then copies of the other "
-        "messages without thinking, leaving out any that are then empty.",
+        "Look at the first message that you keep. Does it answer a call that you drop? And which "
+        "blocks are only valid after the exact history that produced them?",
+        "If the first kept message has a tool_result, move the cut back by one. Send the dropped "
+        "messages to the model as text, with json.dumps. Do not use text_of for that: it skips "
+        "tool results, and most bugs are found there.",
+        "Find the cut. If nothing comes before it, return messages.\n"
+        "Ask for a summary of the part before it. If that is empty or unfinished, return "
+        "messages.\nReturn one user message with the task and the summary, and then copies of the "
+        "other messages without thinking.",
     ),
 )
 
@@ -204,34 +200,46 @@ def _blocks(messages: list[Json]) -> list[Json]:
     ]
 
 
-def _cut(call: Compaction) -> int:
-    cut: int = max(len(call["before"]) - call["keep"], 0)
-    return cut - bool(of_type("tool_result", call["before"][cut]))
+def _returned(evidence: Evidence) -> list[Compaction]:
+    return [call for call in evidence["cuts"] if not _shape_problem(call)]
+
+
+def _outline(messages: list[Json]) -> list[tuple[str, list[str]]]:
+    """Which blocks these are, whatever was changed inside them."""
+    return [(block["role"], markers_in(block)[:1]) for block in _blocks(messages)]
 
 
 def _tail(call: Compaction) -> list[Json]:
-    return _blocks(call["before"][_cut(call) :])
+    """The last messages of the old history that the new one also ends with."""
+    old, new = _outline(call["before"]), _outline(call["value"])
+    for start in range(len(call["before"])):
+        size = len(_blocks(call["before"][start:]))
+        if old[-size:] == new[-size:]:
+            return call["before"][start:]
+    return []
 
 
-def _ending(call: Compaction) -> list[Json]:
-    return _blocks(call["value"])[-len(_tail(call)) :]
+def _splits_a_pair(call: Compaction) -> bool:
+    return any(of_type("tool_result", message) for message in _tail(call)[:1])
 
 
-def _outline(blocks: list[Json]) -> list[tuple[str, list[str]]]:
-    """Which blocks these are, whatever was changed inside them."""
-    return [(block["role"], markers_in(block)[:1]) for block in blocks]
+def _tail_problem(call: Compaction) -> str | None:
+    kept, keep = len(_tail(call)), call["keep"]
+    if _splits_a_pair(call):
+        return (
+            f"kept the tool result in messages[{len(call['before']) - kept}], but dropped its "
+            "call.\nThe API rejects that. Keep the message with the call too."
+        )
+    if kept not in (keep, keep + 1):
+        return (
+            f"returned a history that ends with the last {kept} of them.\n"
+            f"Expected the last {keep}, or one more to keep a call with its result."
+        )
+    return None
 
 
-def _ends_with_the_tail(call: Compaction) -> bool:
-    return _outline(_ending(call)) == _outline(_tail(call))
-
-
-def _head(call: Compaction) -> list[Json]:
-    return _blocks(call["value"])[: -len(_tail(call))]
-
-
-def _head_text(call: Compaction) -> str:
-    return "\n".join(block.get("text", "") for block in _head(call))
+def _safely_cut(evidence: Evidence) -> list[Compaction]:
+    return [call for call in _returned(evidence) if not _tail_problem(call)]
 
 
 def _summary(call: Compaction) -> list[str]:
@@ -239,9 +247,11 @@ def _summary(call: Compaction) -> list[str]:
 
 
 def _lost_facts(call: Compaction) -> Iterator[str]:
-    histories = call["before"], call["value"]
-    before, after = (Request(_AGENT | {"messages": each}) for each in histories)
-    return (line for line in notes_on(before).splitlines() if line not in after.text)
+    """What was dropped, and is in nothing that the model was shown."""
+    before = Request(_AGENT | {"messages": call["before"]})
+    sent = [each["request"] for each in call["exchanges"] if each["reply"]]
+    seen = markers_in([call["value"], sent])
+    return (line for line in notes_on(before).splitlines() if markers_in(line)[0] not in seen)
 
 
 def _place_of(line: str, messages: list[Json]) -> str:
@@ -259,120 +269,143 @@ def _place_of(line: str, messages: list[Json]) -> str:
 
 
 def _head_problem(seed: int, call: Compaction) -> str | None:
-    head = _head_text(call)
-    if not leaked(_task(seed), head):
-        return "returned a history that does not begin with the task, word for word."
-    if not _summary(call) or not all(text in head for text in _summary(call)):
-        return "returned a history without all the text of a summary from the model."
-    if _outline(_head(call)[-1:]) == _outline(_blocks(call["before"][: _cut(call)])[-1:]):
+    blocks, tail = _blocks(call["value"]), _blocks(_tail(call))
+    head = "\n".join(block.get("text", "") for block in blocks[: len(blocks) - len(tail)])
+    if len(_tail(call)) == len(call["before"]):
+        return None  # It dropped nothing, which another check reports.
+    if not set(markers_in(_task(seed))) <= set(markers_in(head)):
+        return "returned a history that does not start with all of `task`."
+    if not _summary(call) or not all(text.strip() in head for text in _summary(call)):
+        problem = "did not put all the text of the model's summary before the last messages."
+        if any(text.strip() in head for text in _summary(call)):
+            problem += "\nA reply can have several text blocks, and text_of(reply) joins them."
+        return problem
+    allowed = [_task(seed), _summary(call), call["before"][-call["keep"] - 1 :]]
+    if leaked(call["before"], blocks[: len(blocks) - len(tail)], allowed=allowed):
         return (
-            f"cut too early: the tail should start at messages[{_cut(call)}], and the message "
-            "before it was kept too.\nKeep one more only if the first of them holds a tool_result."
+            "kept text from the old messages next to the summary.\n"
+            "Expected only `task` and the new summary before the last messages."
         )
-    if stale := leaked(_head(call), _head(call), allowed=[_task(seed), _summary(call)]):
-        return f"put more than the task and the new summary before the tail, such as “{stale[0]}”."
     return None
 
 
-@exercise.check("It returns messages, and leaves its input alone")
+@exercise.check("It returns messages with a summary")
 def returns_messages(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["cuts"]:
-        if problem := _shape_problem(call):
-            return f"{_name(call)} {problem}"
-    for call in *evidence["cuts"], *evidence["short"], *evidence["bad"].values():
-        if call["changed_its_input"]:
-            return f"{_name(call)} changed the list that it was given, or a message in it."
-    return None
+    for call in _returned(evidence):
+        if leaked(_summary(call), call["value"], allowed=_tail(call)):
+            return None
+    call = evidence["cuts"][0]
+    problem = _shape_problem(call) or "returned a history with no summary from the model."
+    if "thinking-stale" in problem:
+        problem += "\nRemove the thinking from the messages that you send, or send them as text."
+    return f"{_name(call)} {problem}"
 
 
-@exercise.check("The tail is kept, and no call loses its result", 1, [returns_messages])
+@exercise.check("The last messages stay, and no result loses its call", 2, [returns_messages])
 def cuts_safely(seed: int, evidence: Evidence) -> str | None:
     for call in evidence["cuts"]:
-        if not _ends_with_the_tail(call):
-            return (
-                f"{_name(call)} returned a history with another ending.\nExpected the last "
-                f"{call['keep']} messages, and one more if the first of them holds a tool_result."
-            )
+        if problem := _shape_problem(call) or _tail_problem(call):
+            return f"{_name(call)} {problem}"
     return None
 
 
-@exercise.check("The API accepts the new history", 2, [cuts_safely])
+@exercise.check("The API accepts the new history", 1, [returns_messages])
 def is_accepted(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["cuts"]:
+    for call in _safely_cut(evidence):
+        for kind in _THINKING:
+            if any(of_type(kind, message) for message in call["value"]):
+                return (
+                    f"{_name(call)} kept a {kind} block.\nThe API rejects such a block once the "
+                    "messages before it have changed, so remove it."
+                )
         try:
-            request = accept(_AGENT | {"messages": call["value"]})
+            accept(_AGENT | {"messages": call["value"]})
         except Rejection as rejection:
             return f"{_name(call)} returned a history that the API rejects: {rejection}"
-        if kinds := [each for each in _THINKING for turn in request.turns if of_type(each, turn)]:
-            return f"{_name(call)} kept a {kinds[0]} block. Expected none of either kind."
     return None
 
 
-@exercise.check("The task and a summary replace the rest", 1, [cuts_safely])
+@exercise.check("The task and a summary replace the older messages", 1, [returns_messages])
 def replaces_the_rest(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["cuts"]:
+    for call in _returned(evidence):
         if problem := _head_problem(seed, call):
             return f"{_name(call)} {problem}"
     return None
 
 
-@exercise.check("The task and the tail are not altered", 1, [replaces_the_rest])
+@exercise.check("Nothing else is changed", 1, [returns_messages])
 def alters_nothing(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["cuts"]:
-        if _task(seed) not in (head := _head_text(call)):
-            return f"{_name(call)} changed the task.{alteration(_task(seed), head)}"
-        for was, now in zip(_tail(call), _ending(call), strict=True):
+    for call in *evidence["cuts"], *evidence["short"], *evidence["bad"].values():
+        if call["changed_its_input"]:
+            return (
+                f"{_name(call)} changed the list that it was given, or a message in it.\n"
+                "The caller may still need the old history, so work on a copy."
+            )
+    for call in _returned(evidence):
+        tail, blocks = _blocks(_tail(call)), _blocks(call["value"])
+        for was, now in zip(reversed(tail), reversed(blocks), strict=False):
             if key := next((key for key in was if was[key] != now.get(key)), None):
                 return (
                     f"{_name(call)} changed `{'is_error' if key == 'failed' else key}` in a block "
-                    f"of the tail, from {shown(was[key])} to {shown(now.get(key))}.\n"
-                    "Expected every block but thinking as it was."
+                    f"that it kept, from {shown(was[key])} to {shown(now.get(key))}.\n"
+                    "Expected it to remove only the thinking."
                 )
     return None
 
 
-@exercise.check("Decisions and open bugs survive", 2, [replaces_the_rest])
+@exercise.check("Decisions and open bugs survive", 2, [returns_messages])
 def facts_survive(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["cuts"]:
+    for call in _safely_cut(evidence):
         for line in _lost_facts(call):
             return (
                 f"{_name(call)} lost “{line}” from {_place_of(line, call['before'])}.\n"
-                "The summariser never saw it. Show it every block that you drop, uncut."
+                "That line was not in your request for a summary. Send all that you drop."
             )
     return None
 
 
-@exercise.check("A second compaction replaces the first summary", 1, [facts_survive])
+@exercise.check("A second compaction replaces the first summary", 1, [returns_messages])
 def compacts_again(seed: int, evidence: Evidence) -> str | None:
-    call = evidence["again"]
-    problem = _shape_problem(call) or _head_problem(seed, call)
-    if not problem and (lost := next(_lost_facts(call), None)):
-        problem = f"lost “{lost}”"
-    return problem and (
-        f"Given a history that it had compacted before, compact_history {problem}\n"
-        "The old summary belongs in the summariser's request, and not in the result."
-    )
-
-
-@exercise.check("With nothing to drop, nothing changes", 1, [replaces_the_rest])
-def leaves_a_short_history(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["short"]:
-        if call["error"]:
-            return f"{_name(call)} raised {call['error']}"
-        if call["exchanges"] or call["value"] != call["before"]:
-            did = "made a request" if call["exchanges"] else "changed the history"
-            widened = _cut(call) < len(call["before"]) - call["keep"]
-            why = "\nIt takes one more message here, to keep a call with its result." * widened
-            return f"{_name(call)} {did}, though the tail leaves at most one message to drop.{why}"
+    first, call = evidence["cuts"][-1], evidence["again"]
+    given = "Given a history that it had compacted before, compact_history"
+    if problem := _shape_problem(call):
+        return f"{given} {problem}"
+    if leaked(_summary(first)[:1], call["value"]):
+        return (
+            f"{given} kept the old summary next to the new one.\n"
+            "The summaries would pile up. Start with `task` and the new summary only."
+        )
+    old_summary = markers_in(_summary(first))
+    if any(markers_in(line)[0] in old_summary for line in _lost_facts(call)) and not any(
+        any(_lost_facts(each)) for each in _returned(evidence)
+    ):
+        return (
+            f"{given} lost facts that were in the old summary.\n"
+            "Send the old summary to the model too, with the other messages that you drop."
+        )
     return None
 
 
-@exercise.check("A bad summary replaces nothing", 1, [replaces_the_rest])
+def _change(call: Compaction) -> str | None:
+    if problem := _shape_problem(call):
+        return problem
+    return None if _outline(call["value"]) == _outline(call["before"]) else "changed the history."
+
+
+@exercise.check("With nothing to drop, nothing changes", 1, [returns_messages])
+def leaves_a_short_history(seed: int, evidence: Evidence) -> str | None:
+    for call in evidence["short"]:
+        if change := _change(call):
+            return f"{_name(call)} {change}\nThere is nothing to drop. Expected it back unchanged."
+    return None
+
+
+@exercise.check("A bad summary replaces nothing", 1, [returns_messages])
 def distrusts_a_bad_summary(seed: int, evidence: Evidence) -> str | None:
     for name, call in evidence["bad"].items():
-        if call["value"] != call["before"]:
-            did = f"raised {call['error']}" if call["error"] else "changed the history."
+        if change := _change(call):
             return (
-                f"When the summary was {name}, compact_history {did}\nExpected it back as it was."
+                f"When the summary was {name}, compact_history {change}\n"
+                "Expected the history back unchanged."
             )
     return None

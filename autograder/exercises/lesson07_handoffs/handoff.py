@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypedDict
 
-from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
+from autograder.judging.attempts import Attempt, attempt, outcome_of
 from autograder.judging.exercise import Exercise, Namespace
-from autograder.scenarios.verbatim import alteration, fragile
+from autograder.scenarios.verbatim import fragile
 from cleanwindow import estimate_tokens
 from cleanwindow.client import client_for
 from cleanwindow.ledger import prompt_tokens
@@ -27,7 +27,6 @@ _FILES = 11
 # must get the same verdict on every seed.
 _EVEN_LOGS = (42,) * _FILES
 _UNEVEN_LOGS = (130, *[6] * 8, 60, 25)
-_COUNTERS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Run(Attempt):
@@ -44,6 +43,8 @@ class Evidence(TypedDict):
     """A job that takes several agents."""
     uneven: Run
     """A later handoff, with logs of very different lengths."""
+    patient: Run
+    """The same job as `whole`, with a much higher threshold."""
     capped: list[Run]
     """With too few agents for the job."""
     short: list[Run]
@@ -127,6 +128,7 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
     return {
         "whole": whole,
         "uneven": run(4800, 7, _UNEVEN_LOGS),
+        "patient": run(6000, 12),
         "capped": [run(third, 2), run(third, 1), run(second, 5)],
         "short": [short, run(size_of_request(3, short), 2, _EVEN_LOGS[:2])],
     }
@@ -145,13 +147,13 @@ exercise = Exercise(
     scenario=scenario,
     picture=picture,
     hints=(
-        "A successor knows only what is in its first message. What must be there for it to carry "
-        "on, and who is the last to know it?",
-        "Check the usage after each turn, once that turn's calls have their results. Then add a "
-        "user message that asks for notes, with the same tools as before and tool_choice none.",
-        "Keep one variable, notes. For each of max_agents: open a history with the notes and the "
-        "job; take turns until a final reply (return its text) or a full window; ask for notes, "
-        "and replace the variable with them.\nAfter the loop, return the notes.",
+        "A new agent knows only what is in its first message. What must be there, so that it can "
+        "continue the job? And who can write it?",
+        "Look at the usage after each turn. To get notes, add a user message that asks for them, "
+        'and call run_loop with the same tools and tool_choice={"type": "none"}.',
+        "Keep one variable, notes. For each agent, start a history with the notes and the job.\n"
+        "Take turns until a reply calls no tool (return its text) or the window is full.\n"
+        "Then ask for notes, and replace the variable.\nAfter the last agent, return the notes.",
     ),
 )
 
@@ -177,14 +179,43 @@ def _note_ids(run: Run) -> list[str]:
     return [marker for text in notes for marker in markers_in(text)[:1]]
 
 
+def _runs(evidence: Evidence) -> list[Run]:
+    first = [evidence["whole"], evidence["uneven"], evidence["patient"]]
+    return [*first, *evidence["capped"], *evidence["short"]]
+
+
+def _turns_before_notes(run: Run) -> Iterator[list[int]]:
+    """For each agent that was asked for notes, the input tokens of its turns."""
+    turns: list[int] = []
+    for step in _steps(run):
+        if step.calls_tools:
+            turns.append(step.tokens)
+        elif step.is_notes and turns:
+            yield turns
+            turns = []
+
+
+def _adds_up_the_usage(evidence: Evidence) -> bool:
+    return all(
+        sum(turns[:-1]) <= run["handoff_at"] <= sum(turns)
+        for run in _runs(evidence)
+        for turns in _turns_before_notes(run)
+    )
+
+
 def _lateness(run: Run) -> str | None:
     for step, following in pairwise(_steps(run)):
         if step.calls_tools and step.tokens >= run["handoff_at"] and not following.is_notes:
-            counts = " + ".join(f"{step.reply['usage'][each]:,} {each}" for each in _COUNTERS)
-            return (
-                f"A reply's usage came to {step.tokens:,} ({counts}), and the next request was for "
-                "more work. Expected the request for notes."
+            problem = (
+                f"A reply showed {step.tokens:,} input tokens, and the agent took another turn. "
+                "Expected a request for notes at handoff_at or more."
             )
+            if step.reply["usage"]["input_tokens"] < run["handoff_at"]:
+                problem += (
+                    "\nYou turned caching on, so add cache_read_input_tokens and "
+                    "cache_creation_input_tokens to input_tokens."
+                )
+            return problem
     return None
 
 
@@ -196,123 +227,170 @@ def _earliness(run: Run) -> str | None:
             held = step.tokens + step.reply["usage"]["output_tokens"] + estimate_tokens(results)
             if max(held, following.tokens) < run["handoff_at"]:
                 return (
-                    f"It asked for notes when the window held about {held:,} tokens. Compare "
-                    "handoff_at with the latest reply's usage, which counts the whole window."
+                    f"It asked for notes when the last reply showed {step.tokens:,} input tokens. "
+                    "Expected the agent to continue until that number reaches handoff_at."
                 )
     return None
 
 
-def _cap_problem(run: Run) -> str | None:
-    if run["error"]:
-        return f"{_name(run)} raised {run['error']}"
+def _crash(run: Run) -> str:
+    problem = f"{_name(run)} raised {run['error']}"
+    if "thinking-stale" in problem and not all(e["request"].get("tools") for e in run["exchanges"]):
+        return f"{problem}\nThat request had no tools. Ask for the notes with the same tools."
+    return f"{problem}\n{_lateness(run) or ''}".strip()
+
+
+def _most_notes_given(run: Run) -> int:
+    given = (leaked(_note_ids(run), first.request.body) for _, first in _handoffs(run))
+    return max(map(len, given), default=0)
+
+
+def _ending_problem(run: Run) -> str | None:
     steps = _steps(run)
-    agents = sum(not step.is_notes and not step.request.replies for step in steps)
-    if 0 < agents <= run["max_agents"] and steps[-1].is_final:
+    finals = [step for step in steps if step.is_final]
+    if not finals:
+        return _crash(run) if run["error"] else None
+    if finals[0] is not steps[-1]:
+        return (
+            f"{_name(run)} made another request after a reply that called no tool.\n"
+            "Expected it to return that reply's text, even from a full window."
+        )
+    if not finals[0].is_whole_in(run["value"]):
+        return f"{_name(run)} {outcome_of(run)}\nExpected all the text of the final reply."
+    return None
+
+
+def _cap_problem(run: Run, piles_up: bool) -> str | None:
+    if run["error"]:
+        return _crash(run)
+    steps = _steps(run)
+    agents = sum(not step.is_notes and not step.request.results for step in steps)
+    if 0 < agents <= run["max_agents"] and any(step.is_final for step in steps):
         return None  # Only late handoffs finish the job so soon, and they have their own check.
     if agents != run["max_agents"]:
-        return f"{_name(run)} started {agents} agent(s), on a job that needs more than max_agents."
-    if steps[-1].is_notes and leaked(_note_ids(run)[:-1], run["value"]):
+        return (
+            f"{_name(run)} started {agents} agent(s).\n"
+            f"Expected {run['max_agents']}: the job needs more, but that is the limit."
+        )
+    if not steps[-1].is_notes or not steps[-1].is_whole_in(run["value"]):
+        return f"{_name(run)} {outcome_of(run)}\nExpected all the text of the last agent's notes."
+    if leaked(_note_ids(run)[:-1], run["value"]) and not piles_up:
         return (
             f"{_name(run)} returned notes that an earlier agent wrote.\n"
             "Expected only the last agent's notes, which cover the earlier ones."
         )
-    if not steps[-1].is_notes or not steps[-1].is_whole_in(run["value"]):
-        return f"{_name(run)} returned {shown(run['value'])}. Expected the last agent's notes."
     return None
 
 
-@exercise.check("A successor starts from the job and the notes", 1)
+@exercise.check("One agent writes notes, and the next one gets them")
+def hands_off(seed: int, evidence: Evidence) -> str | None:
+    run = evidence["whole"]
+    handoffs = list(_handoffs(run))
+    for notes, first in handoffs:
+        if leaked(text_of(notes.reply), first.request.body, allowed=run["job"]):
+            return None
+    if handoffs:
+        return f"{_name(run)} asked for notes, but did not give them to the next agent."
+    if run["error"]:
+        return _crash(run)
+    return f"{_name(run)} {outcome_of(run)}\nNo agent started from the notes of another."
+
+
+@exercise.check("A new agent gets the job and the notes, and no history", 2, [hands_off])
 def starts_clean(seed: int, evidence: Evidence) -> str | None:
     run = evidence["whole"]
-    if not list(_handoffs(run)):
-        return f"{_name(run)} {outcome_of(run)}\nNo agent started from another's notes."
     for notes, first in _handoffs(run):
-        if not leaked(run["job"], first.request.instructions, allowed=list(_logs(seed))):
-            return "A successor was not given the job. Notes do not replace it."
-        if not notes.is_whole_in(first.request.instructions):
-            return "A successor was not given all the text of its predecessor's notes."
+        if not set(markers_in(run["job"])) <= set(markers_in(first.request.body)):
+            return "A new agent was not given the whole job. The notes do not replace it."
+        if not leaked(markers_in(text_of(notes.reply))[:1], first.request.body):
+            return "A new agent was not given all the text of the latest notes."
         allowed = [run["job"], _facts(seed)]
-        if first.request.replies or leaked(_logs(seed), first.request.body, allowed=allowed):
+        if first.request.results or leaked(_logs(seed), first.request.body, allowed=allowed):
             return (
-                f"A successor's first request has {first.tokens:,} tokens, and holds its "
-                "predecessor's turns or tool output.\nExpected only the notes and the job."
+                f"A new agent's first request has {first.tokens:,} tokens, with turns or tool "
+                "output of the agent before it.\nExpected only the job and the notes."
             )
     return None
 
 
-@exercise.check("The job is passed on word for word", 1, [starts_clean])
-def job_is_unaltered(seed: int, evidence: Evidence) -> str | None:
-    job = evidence["whole"]["job"]
-    for _, first in _handoffs(evidence["whole"]):
-        if job not in (told := first.request.instructions):
-            return f"A successor was given a changed job.{alteration(job, told)}"
-    return None
-
-
-@exercise.check("The job is finished, with no step done twice", 2)
+@exercise.check("The job is finished, with no step done twice", 2, [hands_off])
 def finishes(seed: int, evidence: Evidence) -> str | None:
     run = evidence["whole"]
     if run["error"]:
-        return f"{_name(run)} raised {run['error']}\n{_lateness(run) or ''}".strip()
+        return _crash(run)
     counts = Counter(run["migrated"])
     for number, path in enumerate(_logs(seed), 1):
-        if counts[path] != 1:
+        if not counts[path]:
+            return f"{_name(run)} stopped before file {number} of {_FILES} was migrated."
+        if counts[path] > 1:
+            problem = f"{_name(run)} migrated file {number} of {_FILES} {counts[path]} times."
+            for notes, first in _handoffs(run):
+                if (done := f"DONE {path}") in text_of(
+                    notes.reply
+                ) and done not in first.request.text:
+                    return f"{problem}\nThe notes said it was done, but that was not passed on."
             return (
-                f"{_name(run)} migrated file {number} of {_FILES} {counts[path]} times.\n"
-                "Expected once. An agent skips only what its window shows as done, so the one who "
-                "writes the notes must see the last result."
+                f"{problem}\nOne set of notes did not say that it was done. Their writer must see "
+                "the earlier notes and every result, including the last one."
             )
-    last = _steps(run)[-1:]
-    if not last or last[0].is_notes or not last[0].is_whole_in(run["value"]):
+    return None
+
+
+@exercise.check("Decisions and open bugs reach the last agent", 1, [hands_off])
+def facts_survive(seed: int, evidence: Evidence) -> str | None:
+    run = evidence["whole"]
+    for number, (path, fact) in enumerate(zip(_logs(seed), _facts(seed), strict=True), 1):
+        for notes, first in _handoffs(run):
+            if f"DONE {path}" in first.request.text and fact not in first.request.text:
+                cause = (
+                    "It was in the notes, but that part of them was not passed on."
+                    if fact in text_of(notes.reply)
+                    else "It was not in the request in which you asked for those notes."
+                )
+                return f"A handoff lost this line from the log of file {number}: {fact}\n{cause}"
+    return None
+
+
+@exercise.check("The notes do not pile up", 1, [hands_off])
+def only_the_latest_notes(seed: int, evidence: Evidence) -> str | None:
+    if (held := _most_notes_given(evidence["whole"])) > 1:
         return (
-            f"{_name(run)} returned {shown(run['value'])}.\n"
-            "Expected all the text of the final reply, and no request after that reply."
+            f"A new agent was given {held} sets of notes, so they grow with every handoff.\n"
+            "Expected only the latest set, which already covers the earlier ones."
         )
     return None
 
 
-@exercise.check("Decisions and open bugs reach the end", 2, [finishes])
-def facts_survive(seed: int, evidence: Evidence) -> str | None:
-    for number, fact in enumerate(_facts(seed), 1):
-        if fact not in text_of(_steps(evidence["whole"])[-1].reply):
-            return (
-                f"The last agent did not know “{fact}” It came up in the log of file {number}.\n"
-                "Whoever writes notes must see each result uncut, and the notes that came before."
-            )
-    return None
+@exercise.check("handoff_at decides how long an agent works", 2, [hands_off])
+def follows_handoff_at(seed: int, evidence: Evidence) -> str | None:
+    runs = evidence["whole"], evidence["patient"]
+    few, many = (len(next(_turns_before_notes(run), _steps(run))) for run in runs)
+    if many > few:
+        return None
+    return (
+        f"The first agent took {few} turn(s) with handoff_at={runs[0]['handoff_at']}, and {many} "
+        f"with handoff_at={runs[1]['handoff_at']}.\nExpected more turns with the higher number. "
+        "Compare it with reply.usage.input_tokens after each turn."
+    )
 
 
-@exercise.check("The notes do not pile up", 2, [starts_clean, finishes])
-def only_the_latest_notes(seed: int, evidence: Evidence) -> str | None:
-    run = evidence["whole"]
-    for _, first in _handoffs(run):
-        if (held := len(leaked(_note_ids(run), first.request.body))) > 1:
-            return (
-                f"A successor was given {held} sets of notes, so they grow with every handoff.\n"
-                "Each set already covers the one before. Replace the notes; do not add to them."
-            )
-    return None
-
-
-@exercise.check("It hands off when the window is full", 1, [finishes])
+@exercise.check("It hands off neither early nor late", 1, [hands_off])
 def on_time(seed: int, evidence: Evidence) -> str | None:
-    for run in evidence["whole"], evidence["uneven"], *evidence["capped"], *evidence["short"]:
+    for run in _runs(evidence):
         if problem := _lateness(run):
             return f"{_name(run)} handed off late.\n{problem}"
         if problem := _earliness(run):
+            if _adds_up_the_usage(evidence):
+                problem += "\nEach reply's usage counts the whole window, so do not add them up."
             return f"{_name(run)} handed off early.\n{problem}"
     return None
 
 
-@exercise.check("It stops at a final reply, or after max_agents", 1, [starts_clean, finishes])
+@exercise.check("It stops at a final reply, or after max_agents", 1, [hands_off])
 def stops(seed: int, evidence: Evidence) -> str | None:
-    for run in evidence["short"]:
-        steps = _steps(run)
-        finals = [step for step in steps if step.is_final]
-        if not finals or finals[0] is not steps[-1] or not finals[0].is_whole_in(run["value"]):
-            return (
-                f"On a job of two files, {_name(run)} made {len(steps)} requests and "
-                f"{outcome_of(run)}\nExpected the first final reply and no request after it,"
-                " even from the last agent or from a full window."
-            )
-    return next(filter(None, map(_cap_problem, evidence["capped"])), None)
+    whole = [] if evidence["whole"]["error"] else [evidence["whole"]]
+    for run in *whole, *evidence["short"]:
+        if problem := _ending_problem(run):
+            return problem
+    piles_up = _most_notes_given(evidence["whole"]) > 1
+    return next(filter(None, (_cap_problem(run, piles_up) for run in evidence["capped"])), None)
