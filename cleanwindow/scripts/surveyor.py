@@ -1,4 +1,6 @@
-"""A subagent that does what its brief spells out. It reacts to five things, and to no wording.
+"""The subagent in learners' saved copies of the first release's lesson 4, which import it.
+
+Do not use it to teach wording. It reacts to five things, whatever the words around them say:
 
 - A name in backticks: it searches for calls of it.
 - A folder, with its closing slash: it searches there, one folder a turn.

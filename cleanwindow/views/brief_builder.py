@@ -1,111 +1,92 @@
-"""The brief builder: switch parts of a brief off, and the scripted subagent runs on the rest."""
+"""The brief builder: switch parts of a brief off, and see what the subagent can still know."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
 
-from cleanwindow.client import connect, ledger_of
-from cleanwindow.loop import run_loop
-from cleanwindow.messages import text_of
-from cleanwindow.request import Request, Result
-from cleanwindow.scripts.explorer import matches_in
-from cleanwindow.scripts.surveyor import surveyor
+from cleanwindow.tokens import estimate_tokens
 from cleanwindow.tools import Toolset
-from cleanwindow.views.bars import bars_html
 from cleanwindow.views.controls import switch
 from cleanwindow.views.interactive import View
 from cleanwindow.views.markup import template
-from cleanwindow.windows import Panel, Window, windows_of
 
-_REPORTED = "✓ reported"
-_UNUSABLE = "~ seen, no path:line"
-_MISSED = "✗ missed"
-_UNWANTED = "! not part of the job"
+_GUESSES = {
+    "Objective": "what you want, and why",
+    "Context": "what you already know",
+    "Scope": "where its job ends",
+    "Sources": "where to look first",
+    "Done": "when to stop",
+    "Format": "what to send back",
+}
 
 _PAGE = template("""
 <div style="display: grid; grid-template-columns: auto 1fr; gap: 2px 12px; margin: 6px 0">
   {% for name, text in parts.items() %}
-  <b {% if not on[name] %}style="color: {{ faint }}"{% endif %}>{{ name }}</b>
+  <b>{{ name }}</b>
   {% if on[name] %}<span>{{ text }}</span>
-  {% else %}<s style="color: {{ faint }}">{{ text }}</s>{% endif %}
+  {% else %}<span><s style="color: {{ faint }}">{{ text }}</s>
+    {% if name in guesses %}<b style="color: {{ bad }}">It must guess {{ guesses[name] }}.</b>
+    {% endif %}</span>
+  {% endif %}
   {% endfor %}
 </div>
 <div style="font-size: 15px; border-top: 1px solid {{ line }}; padding-top: 6px">
   <b>{{ headline }}</b></div>
-{{ bars }}
-<div style="display: grid; grid-template-columns: 2fr 3fr 3fr; gap: 16px; margin-top: 10px">
-  {% set column = "max-height: 26em; overflow: auto" %}
-  <div style="{{ column }}"><b>What it did</b>
-    {% for step in run.steps %}<div>{{ step.name }} {{ step.input.path }}</div>
-    {% else %}<div>Nothing.</div>{% endfor %}
-  </div>
-  <div style="{{ column }}"><b>What it sent back</b>
-    <div style="white-space: pre-wrap">{{ run.answer }}</div>
-  </div>
-  <div style="{{ column }}"><b>Against the right answer</b>
-    {% for place, outcome in outcomes.items() %}
-    <div>{{ place }} <b style="color: {{ good if outcome == reported else bad }}">
-      {{ outcome }}</b></div>
-    {% endfor %}
-  </div>
+<div style="display: grid; grid-template-columns: auto auto 1fr; gap: 2px 16px; margin: 6px 0">
+  <b>Call</b><b>Name used there</b><b>Where the subagent can learn that name</b>
+  {% for place, source in sources.items() %}
+  <span>{{ place }}</span><span>{{ names[place] }}</span>
+  {% if source %}<span style="color: {{ good }}">✓ in {{ source }}</span>
+  {% else %}<b style="color: {{ bad }}">✗ only by luck</b>{% endif %}
+  {% endfor %}
 </div>
+<div style="color: {{ faint }}">No model runs here. This shows which facts are in the brief, or in
+  a file that it names. It does not show how well a model would use them.</div>
 """)
 
 
-@dataclass(frozen=True)
-class _Run:
-    steps: Sequence[Result]
-    answer: str
-    window: Window
-
-    def outcomes(self, wanted: Sequence[str]) -> dict[str, str]:
-        searches = "\n".join(step.text for step in self.steps if step.name == "grep")
-        seen = [f"{match.path}:{match.line}" for match in matches_in(searches)]
-        outcomes = dict.fromkeys(wanted, _MISSED)
-        lines = set(self.answer.splitlines())
-        for place in seen:
-            given = _REPORTED if place in lines else _UNUSABLE
-            outcomes[place] = given if place in wanted else _UNWANTED
-        return outcomes
-
-
 def show_brief_builder(parts: Mapping[str, str], tools: Toolset, wanted: Sequence[str]) -> View:
-    """`parts` are a brief's texts by name. `wanted` is the right answer, as path:line."""
+    """`parts` are a brief's texts by name. `wanted` lists the calls to find, as path:line."""
+    names = {place: _name_called_at(place, tools) for place in wanted}
+    paths = tools.run("list_files", {}).splitlines()
 
-    @cache
-    def run_with(*names: str) -> _Run:
-        client = connect(script=surveyor)
-        brief = "\n".join(parts[name] for name in names) or "Begin."
-        reply = run_loop(client, [{"role": "user", "content": brief}], tools)
-        exchanges = ledger_of(client).exchanges
-        answer = text_of(reply) or "(It ran out of turns.)"
-        return _Run(Request(exchanges[-1]["request"]).results, answer, windows_of(exchanges)[0])
+    def brief_of(on: Mapping[str, bool]) -> str:
+        return "\n".join(text for name, text in parts.items() if on[name])
 
-    def headline(run: _Run) -> str:
-        outcomes = list(run.outcomes(wanted).values())
+    def sources_in(brief: str) -> dict[str, str | None]:
+        files = {path: tools.run("read_file", {"path": path}) for path in paths if path in brief}
+        texts = {"the brief": brief, **files}
+        return {
+            place: next((source for source, text in texts.items() if name in text), None)
+            for place, name in names.items()
+        }
+
+    def headline(brief: str) -> str:
+        known = sum(source is not None for source in sources_in(brief).values())
         return (
-            f"{outcomes.count(_REPORTED)} of {len(wanted)} calls reported, "
-            f"{outcomes.count(_UNWANTED)} unwanted, after {len(run.steps)} tool call(s)"
+            f"{estimate_tokens(brief):,} tokens. "
+            f"The subagent knows the name to search for in {known} of {len(names)} calls."
         )
 
     def draw(**on: bool) -> str:
-        run, whole = run_with(*filter(on.get, parts)), run_with(*parts)
-        windows = [
-            Window("this brief", run.window.blocks),
-            Window("all parts", whole.window.blocks),
-        ]
+        brief = brief_of(on)
         return _PAGE.render(
             parts=parts,
             on=on,
-            run=run,
-            headline=headline(run),
-            outcomes=run.outcomes(wanted),
-            reported=_REPORTED,
-            bars=bars_html([Panel("The subagent's window", windows)]),
+            guesses=_GUESSES,
+            headline=headline(brief),
+            names=names,
+            sources=sources_in(brief),
         )
 
-    lines = [f"with every part: {headline(run_with(*parts))}"]
-    for left_out in parts:
-        rest = (name for name in parts if name != left_out)
-        lines.append(f"without {left_out}: {headline(run_with(*rest))}")
+    whole = dict.fromkeys(parts, True)
+    lines = [f"with every part: {headline(brief_of(whole))}"]
+    lines += (f"without {name}: {headline(brief_of(whole | {name: False}))}" for name in parts)
     return View(draw, "\n".join(lines), **{name: switch(name) for name in parts})
+
+
+def _name_called_at(place: str, tools: Toolset) -> str:
+    path, _, line = place.rpartition(":")
+    text = tools.run("read_file", {"path": path, "start": int(line), "lines": 1})
+    if not (call := re.search(r"(\w+)\(", text)):
+        raise ValueError(f"There is no call at {place}.")
+    return call[1]
