@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from autograder.judging.attempts import shown
 from autograder.scenarios.tracing import around
 from cleanwindow.ledger import Exchange
-from cleanwindow.messages import Json, blocks_of, of_type
+from cleanwindow.messages import Json, of_type
 from cleanwindow.mock.script import Reply, Script
 from cleanwindow.request import Request
 from cleanwindow.testing import markers_in
@@ -46,9 +46,9 @@ def split_results(exchanges: Sequence[Exchange]) -> str | None:
     for reply, messages in answered_turns(exchanges):
         if (count := sum(bool(of_type("tool_result", each)) for each in messages)) > 1:
             return (
-                f"A reply made {len(of_type('tool_use', reply))} calls, and their results went "
+                f"a reply made {len(of_type('tool_use', reply))} calls, and their results went "
                 f"back in {count} messages.\nExpected one user message that holds them all. "
-                "Look at where you append: collect the results first."
+                "Collect the results first, then append once."
             )
     return None
 
@@ -67,8 +67,4 @@ def missing_task(task: str, request: Json) -> str | None:
     """A diagnosis, if a request does not tell the model its task."""
     if task in Request(request).instructions:
         return None
-    sent = [block for message in request["messages"] for block in blocks_of(message["content"])]
-    return (
-        f"A request holds {shown(sent)}. Expected {shown(task)}, word for word, with its spaces "
-        "and line breaks."
-    )
+    return f"a request did not hold {shown(task)}. Send it as the first user message."

@@ -1,22 +1,28 @@
 """Tests that a window's size counts its cached tokens, and that a run's peak is the largest."""
 
 import random
+from collections.abc import Iterable
 from functools import partial
 from itertools import permutations
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 from anthropic.types import CacheCreation, Usage
 
-from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.attempts import Attempt, attempt, outcome_of
 from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow.ledger import prompt_tokens
 
-_Group = Literal["cached", "absent"]
+_COUNTERS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class Evidence(TypedDict):
-    sizes: dict[_Group, list[Attempt]]
+    cached: list[Attempt]
+    with_none: list[Attempt]
+    with_zero: list[Attempt]
+    """The same usages as `with_none`, with 0 for each None."""
     peaks: list[Attempt]
+    sizes: list[list[Attempt]]
+    """What window_size says of each request in each run."""
 
 
 def _usage(
@@ -39,24 +45,18 @@ def _usage(
     )
 
 
-def _singles(seed: int) -> dict[_Group, list[Usage]]:
+def _cached(seed: int) -> list[Usage]:
     usage = partial(_usage, random.Random(seed))
-    return {
-        "cached": [
-            usage(1, 4, 30),
-            usage(1, 12, 0),
-            usage(0, 0, 25),
-            usage(9, 0, 0),
-            usage(3, 400, 500),
-        ],
-        "absent": [
-            usage(2, None, 20),
-            usage(2, 7, None),
-            usage(5, None, None),
-            usage(0, None, 8),
-            usage(0, 6, None),
-        ],
-    }
+    return [usage(1, 4, 30), usage(1, 12, 0), usage(0, 0, 25), usage(9, 0, 0), usage(3, 400, 500)]
+
+
+def _with_none(seed: int) -> list[Usage]:
+    usage = partial(_usage, random.Random(seed))
+    return [usage(2, None, 20), usage(2, 7, None), usage(5, None, None)]
+
+
+def _with_zero(usage: Usage) -> Usage:
+    return usage.model_copy(update={name: getattr(usage, name) or 0 for name in _COUNTERS})
 
 
 def _runs(seed: int) -> list[list[Usage]]:
@@ -68,7 +68,6 @@ def _runs(seed: int) -> list[list[Usage]]:
         [usage(1, 9, 20), usage(1, 0, 27, output=8)],
         [usage(1, 2, 3)],
         [usage(2, 0, 5)] * 2,
-        [],
         # The fullest in every position, and for the sake of each counter in turn.
         *map(
             list, permutations([usage(30, 0, 0), usage(1, 9, 15), usage(2, 0, 4), usage(9, 9, 0)])
@@ -85,11 +84,16 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
     def call(name: str, argument: object) -> Attempt:
         return attempt(lambda: namespace[name](argument))
 
-    sizes = {
-        group: [call("window_size", usage) for usage in usages]
-        for group, usages in _singles(seed).items()
-    }
-    return {"sizes": sizes, "peaks": [call("peak_window_size", run) for run in _runs(seed)]}
+    def sizes(usages: Iterable[Usage]) -> list[Attempt]:
+        return [call("window_size", usage) for usage in usages]
+
+    return Evidence(
+        cached=sizes(_cached(seed)),
+        with_none=sizes(_with_none(seed)),
+        with_zero=sizes(map(_with_zero, _with_none(seed))),
+        peaks=[call("peak_window_size", run) for run in _runs(seed)],
+        sizes=[sizes(run) for run in _runs(seed)],
+    )
 
 
 exercise = Exercise(
@@ -98,13 +102,12 @@ exercise = Exercise(
     names=("window_size", "peak_window_size"),
     scenario=scenario,
     hints=(
-        "A request reads 30,000 tokens from the cache and reports 12 input_tokens. How much text "
-        "did the model have in front of it?",
-        "Each token of a request is in exactly one of three counters, and two of them can be None. "
-        "Each request holds the whole history already, so adding requests up gives the bill, not "
-        "the window.",
-        "window_size: add input_tokens and the two cache counters, reading None as 0.\n"
-        "peak_window_size: take the largest window_size. max() has a `default` for an empty list.",
+        "A request reads 30,000 tokens from the cache and reports 12 input_tokens. How many "
+        "tokens did the model see?",
+        "Each token of a request is in exactly one of three counters. Each request already holds "
+        "the whole history, so the sum of all requests is what you pay for, not the window's size.",
+        "window_size: add input_tokens and the two cache counters. `counter or 0` turns None into "
+        "0.\npeak_window_size: return the largest window_size in the list.",
     ),
 )
 
@@ -113,51 +116,73 @@ def _size(usage: Usage) -> int:
     return prompt_tokens(usage.to_dict())
 
 
-def _lacks_a_counter(usage: Usage) -> bool:
-    return None in (usage.cache_creation_input_tokens, usage.cache_read_input_tokens)
+def _asked(usage: Usage) -> str:
+    counters = (f"{name}={getattr(usage, name)}" for name in (*_COUNTERS, "output_tokens"))
+    return f"With {', '.join(counters)}: window_size"
 
 
-def _problem(asked: str, call: Attempt, expected: int, advice: str) -> str | None:
-    if call["error"]:
-        return f"{asked} raised {call['error']}\n{advice}"
-    if call["value"] != expected or isinstance(call["value"], bool):
-        return f"{asked} returned {shown(call['value'])}. Expected {expected}.\n{advice}"
-    return None
+def _advice(usage: Usage, value: object) -> str:
+    """Names the mistake, if the size of the error shows which one it was."""
+    _, written, read = (getattr(usage, name) for name in _COUNTERS)
+    mistakes = {
+        -written - read: "Both cache counters are missing from your sum.",
+        -written: "cache_creation_input_tokens is missing from your sum.",
+        -read: "cache_read_input_tokens is missing from your sum.",
+        -usage.input_tokens: "input_tokens is missing from your sum.",
+        usage.output_tokens: "Leave out output_tokens: they are the reply, not the request.",
+    }
+    if usage.cache_creation:
+        split = "usage.cache_creation only splits cache_creation_input_tokens into two parts."
+        for part in (written, *(count for _, count in usage.cache_creation)):
+            mistakes.setdefault(part, f"You counted some cache writes twice. {split}")
+            mistakes.setdefault(-part, f"Some cache writes are missing. {split}")
+    return next((f"\n{say}" for off, say in mistakes.items() if value == _size(usage) + off), "")
 
 
-def _first_wrong_size(seed: int, evidence: Evidence, group: _Group, advice: str) -> str | None:
-    for usage, call in zip(_singles(seed)[group], evidence["sizes"][group], strict=True):
-        counters = (f"{name}={value}" for name, value in usage.to_dict().items())
-        if problem := _problem(f"window_size({', '.join(counters)})", call, _size(usage), advice):
-            return problem
-    return None
+def _own_sizes(calls: list[Attempt]) -> list[int]:
+    """What the learner's window_size gave, unless that is no measure at all."""
+    sizes = [call["value"] for call in calls]
+    return sizes if all(isinstance(size, int) and size > 0 for size in sizes) else []
 
 
 @exercise.check("Cached tokens are in the window too", 2)
 def counts_the_cache(seed: int, evidence: Evidence) -> str | None:
-    advice = (
-        "Which counters describe the request, and which the reply? cache_creation only splits up "
-        "tokens that cache_creation_input_tokens has counted."
-    )
-    return _first_wrong_size(seed, evidence, "cached", advice)
+    for usage, call in zip(_cached(seed), evidence["cached"], strict=True):
+        if call["error"]:
+            return f"{_asked(usage)} {outcome_of(call)}"
+        if call["value"] != _size(usage):
+            advice = _advice(usage, call["value"])
+            return f"{_asked(usage)} {outcome_of(call)}. Expected {_size(usage)}.{advice}"
+    return None
 
 
-@exercise.check("A counter may be None", 1, [counts_the_cache])
+@exercise.check("A cache counter may be None", 1)
 def survives_none(seed: int, evidence: Evidence) -> str | None:
-    return _first_wrong_size(seed, evidence, "absent", "Read each None as 0, one at a time.")
+    usages, sizes = _with_none(seed), _own_sizes(evidence["with_zero"])
+    if len(set(sizes)) < 2 or sizes == [usage.input_tokens for usage in usages]:
+        return "First make window_size return a number that includes the cached tokens."
+    for usage, call, size in zip(usages, evidence["with_none"], sizes, strict=True):
+        if call["value"] != size:
+            return (
+                f"{_asked(usage)} {outcome_of(call)}\n"
+                f"With 0 in place of None it returns {size}. Expected the same for None."
+            )
+    return None
 
 
-@exercise.check("The peak is the largest window", 2, [counts_the_cache])
+@exercise.check("The peak is the largest window", 2)
 def finds_the_peak(seed: int, evidence: Evidence) -> str | None:
+    # A fault in window_size has cost its own points, so its sizes count as right here.
     trips_on_none = survives_none.judge(seed, evidence)
-    for run, call in zip(_runs(seed), evidence["peaks"], strict=True):
-        if trips_on_none and any(map(_lacks_a_counter, run)):
-            continue  # The fault is window_size's, and has cost its own point.
-        sizes = [_size(usage) for usage in run]
-        asked = f"peak_window_size, given requests of the sizes {sizes},"
-        advice = "Look through the whole run for the largest request, without its output."
-        if not run:
-            advice = "An empty run has a peak of 0."
-        if problem := _problem(asked, call, max(sizes, default=0), advice):
-            return problem
+    measures = len(set(_own_sizes(evidence["sizes"][0]))) > 1
+    for run, call, own in zip(_runs(seed), evidence["peaks"], evidence["sizes"], strict=True):
+        if trips_on_none and any(usage != _with_zero(usage) for usage in run):
+            continue
+        true_sizes = [_size(usage) for usage in run]
+        sizes = [each["value"] for each in own]
+        if not (measures and all(isinstance(size, int) for size in sizes)):
+            sizes = true_sizes
+        if call["value"] not in (max(sizes), max(true_sizes)):
+            asked = f"With requests of the sizes {sizes}: peak_window_size {outcome_of(call)}"
+            return asked if call["error"] else f"{asked}. Expected the largest, {max(sizes)}."
     return None

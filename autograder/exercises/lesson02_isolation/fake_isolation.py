@@ -11,7 +11,6 @@ from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.appended import one_message_problem
 from autograder.scenarios.repository import toolbox_over
 from autograder.scenarios.tracing import around, final_texts, origin_of, replies_in
-from autograder.scenarios.verbatim import alteration
 from cleanwindow import estimate_tokens
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json, blocks_of, plain, strings_in
@@ -21,14 +20,11 @@ from cleanwindow.testing import Markers, leaked, markers_in
 from cleanwindow.windows import Block, Kind, Panel, Window, preview_of
 
 WINDOW = 50_000
-DEFAULT_TURNS = 15
-LONGEST_LABEL = 200
-LONGEST_NOTICE = 300
+# What may cross besides a summary and the task: far more than any label or notice needs.
+MOST_EXTRA = 1_000
 
 # A dispatcher may pass any cap, so its long search ends: with a high cap, it gets a summary.
 _LONG = 21
-# Only one call is given a search with no end, and this many requests show that it has no cap.
-_PATIENCE = 45
 
 
 class Run(Attempt):
@@ -49,7 +45,7 @@ class Dispatch(Run):
 
 
 class DirectRun(Run):
-    max_turns: int
+    max_turns: int | None
 
 
 class Evidence(TypedDict):
@@ -73,10 +69,9 @@ def _direct_calls(seed: int) -> list[tuple[Search, int | None]]:
     """Searches for run_subagent alone, each with its max_turns."""
     return [
         (Search(seed, "OldCoupon", 2, lines=121, uses=120), None),
-        (Search(seed, "OldQuota", _PATIENCE + 1), 2),
-        (Search(seed, "OldBadge", _LONG), 1),
+        (Search(seed, "OldQuota", 6), 2),
+        (Search(seed, "OldBadge", 6), 1),
         (Search(seed, "OldRoute", 3, thinks_at_the_end=False), 3),
-        (Search(seed, "OldToken", _LONG), None),
     ]
 
 
@@ -120,20 +115,18 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
     searches = [*for_dispatch, *(search for search, _ in direct)]
     script, markers = searching(searches), Markers(f"{seed} main")
     api = MockAPI(script, window=WINDOW, max_requests=120, truncates=False)
-    impatient = MockAPI(script, window=WINDOW, max_requests=_PATIENCE, truncates=False)
-    clients = {each: client_for(each) for each in (api, impatient)}
+    client = client_for(api)
     main_messages = _main_history(markers)
     evidence = Evidence(dispatches=[], direct=[])
 
     def watch(name: str, search: Search, *arguments: Any, **cap: int) -> Run:
         tools.runs.clear()
-        used = impatient if search.replies > _PATIENCE else api
-        outcome = attempt(lambda: namespace[name](clients[used], *arguments, **cap), used.ledger)
+        outcome = attempt(lambda: namespace[name](client, *arguments, **cap), api.ledger)
         return {
             **outcome,
             "name": f"{name}(..., max_turns={cap['max_turns']})" if cap else name,
             "task": search.task,
-            "is_long": search.replies >= _LONG,
+            "is_long": search.replies > cap.get("max_turns", _LONG - 1),
             "read": markers_in([run["output"] for run in tools.runs]),
         }
 
@@ -149,15 +142,10 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
                 run["error"] = "RecursionError: it put main_messages inside main_messages."
                 main_messages, after = plain(before), before
             evidence["dispatches"].append({**run, "id": call.id, "before": before, "after": after})
-        lengths = [len(each["exchanges"]) for each in evidence["dispatches"]]
         for search, turns in direct:
-            if any(each["error"] for each in _runs(evidence)):
-                break  # No point is left to earn.
-            if search.replies == _LONG and not turns and DEFAULT_TURNS in lengths:
-                continue  # The slowest call, and a dispatch has just shown the same.
             cap = {"max_turns": turns} if turns else {}
             run = watch("run_subagent", search, search.task, tools, **cap)
-            evidence["direct"].append({**run, "max_turns": turns or DEFAULT_TURNS})
+            evidence["direct"].append({**run, "max_turns": turns})
     return evidence
 
 
@@ -169,7 +157,7 @@ def picture(seed: int, evidence: Evidence) -> list[Panel]:
         asked = Block("tool call", estimate_tokens(call["before"][-1]), preview_of(call["task"]))
         summary = "\n".join(final_texts(call["exchanges"]) or ["(a short notice)"])
         added = _text_added(call)
-        fits = len(added) <= len(summary) + LONGEST_NOTICE + LONGEST_LABEL
+        fits = len(added) <= len(summary) + len(call["task"]) + MOST_EXTRA
         kind: Kind = "summary" if fits else "tool result"
         yours += [asked, Block(kind, estimate_tokens(added), preview_of(added))]
         if fits and _is_acceptable(added, call):
@@ -181,17 +169,17 @@ def picture(seed: int, evidence: Evidence) -> list[Panel]:
 
 exercise = Exercise(
     id="fake-isolation",
-    title="Mend the fake isolation",
+    title="Fix the fake isolation",
     names=("run_subagent", "handle_dispatch"),
     scenario=scenario,
     picture=picture,
     hints=(
-        "Whatever run_subagent returns lands in the main window. How many ways out of it are "
-        "there, and what does each one carry?",
+        "Whatever run_subagent returns goes into the main window. How many return statements does "
+        "it have, and what does each one send back?",
         "Both return statements send back the whole history. When the subagent finishes, its "
-        "conclusion is already in `reply`. When the turns run out there is no conclusion, and "
-        "nothing from the history can stand in for one.",
-        "On a final reply: join the text blocks of that one reply, and return them.\n"
+        "summary is already in `reply`. When the turns run out, there is no summary, so you have "
+        "to write a sentence yourself.",
+        "On a final reply: return the text of that one reply. text_of gives it to you.\n"
         "After the loop: return a short sentence of your own that says the turns ran out.\n"
         "handle_dispatch needs no change.",
     ),
@@ -238,43 +226,51 @@ def _leak_in(text: str, call: Run) -> str | None:
     return origin_of(markers, call["exchanges"]) if markers else None
 
 
-def _summary_problem(text: str, call: Run, longest_label: int) -> str | None:
-    texts = final_texts(call["exchanges"]) or []
-    rest = around(texts, text)
-    if rest is None:
-        if surplus := leaked(text, text, allowed=[texts, call["task"]]):
-            leak = _leak_in(" ".join(surplus), call)
-            return f"The summary is {estimate_tokens(texts):,}, but this holds {leak}."
-        held = sum(each in text for each in texts)
-        if held == len(texts):
-            return f"The final reply's {len(texts)} text blocks are out of order."
-        return (
-            f"Nothing leaked, but some of the summary is missing or changed. The final reply has "
-            f"{estimate_tokens(texts):,} tokens in {len(texts)} text blocks, and {held} of those "
-            "blocks came through whole."
-        )
-    if leak := _leak_in(rest, call):
-        return f"The summary is {estimate_tokens(texts):,}. The rest holds {leak}."
-    if len(rest) > longest_label:
-        return (
-            f"Besides the summary there are {len(rest):,} characters, and a label may have "
-            f"{LONGEST_LABEL}: {shown(rest)}."
-        )
+def _extra_problem(extra: str, call: Run) -> str | None:
+    """What is wrong with text that crosses and is not the summary: a label, or a notice."""
+    if leak := _leak_in(extra, call):
+        return leak
+    if len(extra.replace(call["task"], "")) > MOST_EXTRA:
+        return f"a long text that is not the summary: {shown(extra)}"
     return None
 
 
-def _notice_problem(text: Any, call: Run, longest: int) -> str | None:
+def _surplus_problem(text: str, call: Run) -> str | None:
+    texts = final_texts(call["exchanges"]) or []
+    if (rest := around(texts, text)) is None:
+        rest = " ".join(leaked(text, text, allowed=texts))
+        problem = _leak_in(rest, call)
+    elif texts and around(texts, rest) is not None:
+        problem = "it more than once"
+    else:
+        problem = _extra_problem(rest, call)
+    return problem and f"The summary is {estimate_tokens(texts):,}, but this holds {problem}."
+
+
+def _loss_problem(text: str, call: Run) -> str | None:
+    texts = final_texts(call["exchanges"]) or []
+    if around(texts, text) is not None:
+        return None
+    held = sum(each in text for each in texts)
+    if held == len(texts):
+        return f"The final reply's {len(texts)} text blocks are out of order."
+    return (
+        f"Some of the summary is missing or changed. The final reply has {len(texts)} text blocks, "
+        f"and {held} of them arrived whole."
+    )
+
+
+def _notice_problem(text: Any, call: Run) -> str | None:
     if not isinstance(text, str) or not text.strip():
         return f"{shown(text)}, which tells the main agent nothing"
-    if leak := _leak_in(text, call):
-        return f"{estimate_tokens(text):,} tokens that hold {leak}"
-    return f"{len(text):,} characters" if len(text) > longest else None
+    problem = _extra_problem(text, call)
+    return problem and f"{estimate_tokens(text):,} tokens that hold {problem}"
 
 
 def _is_acceptable(added: str, call: Run) -> bool:
     if final_texts(call["exchanges"]) is None:
-        return not _notice_problem(added, call, LONGEST_NOTICE + LONGEST_LABEL)
-    return not _summary_problem(added, call, LONGEST_LABEL)
+        return not _notice_problem(added, call)
+    return not (_surplus_problem(added, call) or _loss_problem(added, call))
 
 
 def _finished(calls: Sequence[R]) -> Iterator[R]:
@@ -284,57 +280,68 @@ def _finished(calls: Sequence[R]) -> Iterator[R]:
 @exercise.check("The subagent starts with a clean window")
 def clean_way_in(seed: int, evidence: Evidence) -> str | None:
     earlier: set[str] = set()
+    from_subagents: set[str] = set()
     for call in _runs(evidence):
         sent = markers_in([exchange["request"] for exchange in call["exchanges"]])
         own = {*markers_in(call["task"]), *call["read"]}
         main = set(markers_in(call.get("before")))
         for marker in sent:
             if marker not in own and (marker in main or marker in earlier):
-                source = "main_messages" if marker in main else "an earlier subagent's run"
+                is_main = marker in main - from_subagents
+                source = "main_messages" if is_main else "an earlier subagent's run"
                 return (
                     f"{call['name']} sent the subagent text from {source}, such as “{marker}”.\n"
-                    "It should get the task and nothing else. Look at what goes into messages, "
-                    "system and tools, and at anything that outlives a call."
+                    "Expected only its own task. Look at what goes into messages, system and tools."
                 )
-        earlier |= {*sent, *main, *call["read"], *markers_in(replies_in(call["exchanges"]))}
+        from_subagents |= {*call["read"], *markers_in(replies_in(call["exchanges"]))}
+        earlier |= {*sent, *main, *from_subagents}
     return None
 
 
 @exercise.check("The subagent does the task")
 def does_the_task(seed: int, evidence: Evidence) -> str | None:
+    """An error after the subagent has finished, or has run out of turns, is for a later check."""
     for call in _runs(evidence):
-        if call["error"]:
+        exchanges = call["exchanges"]
+        if not exchanges and call.get("max_turns") == 1:
+            continue  # One turn too few, which notice_at_the_cap reports.
+        rejections = [each["error"] for each in exchanges if each["error"]]
+        stopped_early = not call["is_long"] and final_texts(exchanges) is None
+        if call["error"] and (rejections or stopped_early or not exchanges):
             return f"{call['name']} raised {call['error']}"
-        if not call["exchanges"]:
+        if not exchanges:
             return f"{call['name']} made no request. Use the client that it is given."
-        first = call["exchanges"][0]["request"]
-        if not any(call["task"] in text for text in strings_in(first)):
+        if rejections:
+            return f"The API rejected a request from {call['name']}: {rejections[0]['message']}"
+        if set(markers_in(call["task"])).difference(markers_in(exchanges[0]["request"])):
             return (
-                f"{call['name']} did not send the task word for word. Its first request holds "
-                f"{shown(first.get('messages'))}."
-                f"{alteration(call['task'], ' '.join(strings_in(first)))}"
+                f"{call['name']} did not send the whole task. Its first request holds "
+                f"{shown(exchanges[0]['request'].get('messages'))}."
             )
-        if error := call["exchanges"][-1]["error"]:
-            return f"The API rejected a request from {call['name']}: {error['message']}"
-        if call.get("max_turns") != 1 and not leaked(
-            call["read"], call["exchanges"][-1]["request"], allowed=call["task"]
-        ):
+        if stopped_early and "max_turns" not in call:
+            return (
+                f"{call['name']} stopped after request {len(exchanges)}, but the subagent was "
+                "still calling tools."
+            )
+        last = exchanges[-1]["request"]
+        if not call["is_long"] and not leaked(call["read"], last, allowed=call["task"]):
             return (
                 f"In {call['name']}, the subagent never saw a tool's output. Offer it "
                 "tools.schemas, run its calls with tools.run, and send the results back."
             )
-        if not call["is_long"] and final_texts(call["exchanges"]) is None:
-            turns = len(replies_in(call["exchanges"]))
-            return f"{call['name']} stopped after {turns} replies, with turns left and no answer."
     return None
 
 
 @exercise.check("Each dispatch appends one result", requires=[does_the_task])
 def one_result(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["dispatches"]:
+    dispatches = evidence["dispatches"]
+    if all(call["error"] for call in dispatches):
+        return f"handle_dispatch raised {dispatches[0]['error']}"
+    for call in dispatches:
         if call["after"][: len(call["before"])] != call["before"]:
             return "handle_dispatch changed or removed earlier messages. It should only append."
-        if problem := _result_problem(call):
+        is_a_notice = final_texts(call["exchanges"]) is None and len(_added(call)) == 1
+        if not (call["error"] or is_a_notice) and (problem := _result_problem(call)):
             return (
                 f"handle_dispatch {problem}.\n"
                 "Expected one user message whose only block is a tool_result for tool_call.id."
@@ -344,18 +351,22 @@ def one_result(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("run_subagent returns the final text", 3, [clean_way_in, does_the_task])
 def returns_the_summary(seed: int, evidence: Evidence) -> str | None:
-    for call in _finished(evidence["direct"]):
+    if not (calls := list(_finished(evidence["direct"]))):
+        return "run_subagent stopped while the subagent was still calling tools."
+    for call in calls:
+        if call["error"]:
+            return f"{call['name']} raised {call['error']}"
         if call["type"] != "str":
             return f"{call['name']} returned a {call['type']}. Expected a string."
         if final_texts(call["exchanges"][:-1]):
             return f"{call['name']} made another request after the subagent's final reply."
-        on_the_last_turn = len(replies_in(call["exchanges"])) == call["max_turns"]
+        on_the_last_turn = len(call["exchanges"]) == call["max_turns"]
         if on_the_last_turn and not leaked(final_texts(call["exchanges"]), call["value"]):
             return (
-                f"{call['name']} got a final reply on its last allowed turn, and threw it away: it "
-                f"returned {shown(call['value'])}.\nLook at stop_reason before the count of turns."
+                f"{call['name']} got a final reply on its last allowed turn, but returned "
+                f"{shown(call['value'])}.\nLook at stop_reason before you count the turns."
             )
-        if problem := _summary_problem(call["value"], call, LONGEST_LABEL):
+        if problem := _surplus_problem(call["value"], call) or _loss_problem(call["value"], call):
             return (
                 f"{call['name']} returned {estimate_tokens(call['value']):,} tokens. {problem}\n"
                 "Look at what it returns when stop_reason is not “tool_use”."
@@ -365,16 +376,24 @@ def returns_the_summary(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Only the summary crosses", 4, [clean_way_in, one_result])
 def only_the_summary_crosses(seed: int, evidence: Evidence) -> str | None:
-    # A label that run_subagent itself adds is part of the summary that handle_dispatch is given.
-    sample = next(_finished(evidence["direct"]))
-    own_label = around(final_texts(sample["exchanges"]) or [], str(sample["value"])) or ""
-    longest = LONGEST_LABEL + (len(own_label) if len(own_label) <= LONGEST_LABEL else 0)
+    # If run_subagent itself loses a part of the summary, that has cost its own points.
+    already_lost = any(
+        isinstance(call["value"], str) and _loss_problem(call["value"], call)
+        for call in _finished(evidence["direct"])
+    )
     for call in _finished(evidence["dispatches"]):
+        if call["error"]:
+            return f"handle_dispatch raised {call['error']}"
         added = _text_added(call)
-        if problem := _summary_problem(added, call, longest):
+        problem = _surplus_problem(added, call)
+        if not (already_lost and leaked(final_texts(call["exchanges"]), added)):
+            problem = problem or _loss_problem(added, call)
+        if problem:
+            culprit = returns_the_summary.judge(seed, evidence)
             return (
                 f"handle_dispatch added {estimate_tokens(added):,} tokens to the main window. "
-                f"{problem}\nLook at what run_subagent returns, and what is done with it."
+                f"{problem}\nLook at what "
+                f"{'run_subagent returns' if culprit else 'goes into the tool_result'}."
             )
     return None
 
@@ -382,26 +401,33 @@ def only_the_summary_crosses(seed: int, evidence: Evidence) -> str | None:
 @exercise.check("Running out of turns leaks nothing", 3, [clean_way_in, one_result])
 def notice_at_the_cap(seed: int, evidence: Evidence) -> str | None:
     for call in evidence["direct"]:
-        replies, cap = len(replies_in(call["exchanges"])), call["max_turns"]
+        made, cap = len(call["exchanges"]), call["max_turns"]
         unfinished = final_texts(call["exchanges"]) is None
-        if replies > cap or (unfinished and replies < cap):
-            return f"{call['name']} got {replies} replies. It should stop at exactly {cap}."
-        if unfinished and call["type"] != "str":
+        if cap and (made > cap or (unfinished and made < cap)):
+            too = "many" if made > cap else "few"
+            return f"{call['name']} made too {too} requests: {made}. Expected {cap}."
+        if not unfinished:
+            continue
+        if call["error"]:
+            return f"{call['name']} should return a notice, but it raised {call['error']}"
+        if call["type"] != "str":
             return (
                 f"{call['name']} ran out of turns and returned {shown(call['value'])}.\n"
                 "Expected a string. Look at the line after the loop."
             )
-        if unfinished and (problem := _notice_problem(call["value"], call, LONGEST_NOTICE)):
+        if problem := _notice_problem(call["value"], call):
             return (
-                f"{call['name']} ran out of turns and returned {problem}.\nExpected a notice of "
-                f"your own, of up to {LONGEST_NOTICE} characters. Look at the line after the loop."
+                f"{call['name']} ran out of turns and returned {problem}.\n"
+                "Expected a short notice in your own words. Look at the line after the loop."
             )
     for each in evidence["dispatches"]:
-        if final_texts(each["exchanges"]) is None and (
-            problem := _notice_problem(_text_added(each), each, LONGEST_NOTICE + LONGEST_LABEL)
-        ):
-            return (
-                f"When the subagent ran out of turns, handle_dispatch appended {problem}.\n"
-                "Expected the notice from run_subagent, with a short label at most."
-            )
+        if final_texts(each["exchanges"]) is not None:
+            continue
+        when = "When the subagent ran out of turns, handle_dispatch"
+        if each["error"]:
+            return f"{when} raised {each['error']}"
+        if problem := _result_problem(each):
+            return f"{when} {problem}.\nExpected one tool_result that holds the notice."
+        if problem := _notice_problem(_text_added(each), each):
+            return f"{when} appended {problem}.\nExpected the notice from run_subagent."
     return None

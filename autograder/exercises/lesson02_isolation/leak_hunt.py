@@ -18,8 +18,13 @@ Subagent = Callable[[str], tuple[Sequence[str], str | None]]
 Dispatcher = Callable[[list[str], str, Subagent], None]
 
 
+class Answer(Attempt):
+    leaked: bool
+    """Whether the learner's test made a leaking suspect leak."""
+
+
 class Evidence(TypedDict):
-    answers: list[Attempt]
+    answers: list[Answer]
     """One for each suspect, in the order of the line-up."""
 
 
@@ -30,7 +35,6 @@ class _Run:
     task: str
     steps: Sequence[str]
     summary: str | None
-    previous: "_Run | None"
 
     @property
     def result(self) -> str:
@@ -54,19 +58,11 @@ def _middle(texts: Sequence[str]) -> Sequence[str]:
     return texts[len(texts) // 2 :][:1]
 
 
-def _left_by(run: _Run | None, *, finished: bool) -> Sequence[str]:
-    """The steps of a dispatch, if there was one and it ended in this way."""
-    return run.steps if run and (run.summary is not None) == finished else []
-
-
 _CLEAN = [
     _Suspect("passes the task in and the summary out"),
     _Suspect(
         "puts long instructions of its own before the task",
         brief=lambda history, earlier: ["Give a path for every claim you make."] * 30,
-    ),
-    _Suspect(
-        "repeats the task above the summary", report=lambda run: [_lines(run.task, run.result)]
     ),
     _Suspect(
         "adds a long message of its own before the summary",
@@ -119,26 +115,6 @@ _REMEMBERED = [
         "remembers earlier summaries, and puts them in the next brief",
         brief=lambda history, earlier: [run.summary for run in earlier if run.summary],
     ),
-    _Suspect(
-        "puts the oldest message in the brief, from its second call on",
-        brief=lambda history, earlier: history[:1] if earlier else [],
-    ),
-    _Suspect(
-        "puts the steps of a subagent that ran out of turns in the next brief",
-        brief=lambda history, earlier: _left_by(earlier[-1], finished=False) if earlier else [],
-    ),
-    _Suspect(
-        "puts the steps of a subagent that finished in the next brief",
-        brief=lambda history, earlier: _left_by(earlier[-1], finished=True) if earlier else [],
-    ),
-    _Suspect(
-        "adds the steps of a subagent that ran out of turns to the history, one dispatch later",
-        report=lambda run: [_lines(*_left_by(run.previous, finished=False), run.result)],
-    ),
-    _Suspect(
-        "adds the steps of a subagent that finished to the history, one dispatch later",
-        report=lambda run: [_lines(*_left_by(run.previous, finished=True), run.result)],
-    ),
 ]
 
 
@@ -149,20 +125,26 @@ def _line_up(seed: int) -> list[_Suspect]:
     return random.Random(seed).sample(suspects, len(suspects))
 
 
-def _dispatcher(suspect: _Suspect) -> Dispatcher:
+def _dispatcher(suspect: _Suspect, crossed: list[str]) -> Dispatcher:
+    """Notes in `crossed` what it adds to a brief, and each step that it reports."""
     earlier: list[_Run] = []
 
     def dispatch(history: list[str], task: str, subagent: Subagent) -> None:
-        steps, summary = subagent(_lines(*suspect.brief(history, earlier), task))
-        earlier.append(_Run(task, list(steps), summary, earlier[-1] if earlier else None))
-        history.extend(suspect.report(earlier[-1]))
+        added = list(suspect.brief(history, earlier))
+        steps, summary = subagent(_lines(*added, task))
+        earlier.append(_Run(task, list(steps), summary))
+        report = suspect.report(earlier[-1])
+        history.extend(report)
+        crossed.extend([*added, *(s for s in earlier[-1].steps if str(s) in _lines(*report))])
 
     return dispatch
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def answer_for(suspect: _Suspect) -> Attempt:
-        return attempt(lambda: namespace["leaks"](_dispatcher(suspect)))
+    def answer_for(suspect: _Suspect) -> Answer:
+        crossed: list[str] = []
+        answer = attempt(lambda: namespace["leaks"](_dispatcher(suspect, crossed)))
+        return {**answer, "leaked": bool(crossed)}
 
     return Evidence(answers=list(map(answer_for, _line_up(seed))))
 
@@ -174,73 +156,73 @@ exercise = Exercise(
     scenario=scenario,
     hints=(
         "You cannot look inside a dispatcher, but you write every text that it handles. How "
-        "would you recognise one of them if it turned up in the wrong place?",
-        "Make every message, task, step and summary a new marker, and have your stand-in keep "
-        "the briefs that it is given. One dispatch is not enough: the subagent has two ways of "
-        "ending, and a dispatcher cannot remember anything until its second call.",
-        "Start a history of markers, and a list of what no brief may hold.\n"
-        "Dispatch with a summary, with None, and once more, each time with new texts.\n"
-        "After each: look for the forbidden texts in the brief, and for all steps so far in the "
-        "history. Then forbid that dispatch's task, steps and summary too.\n"
-        "Return True at the first find, and False at the end.",
+        "would you recognise one of those texts in the wrong place?",
+        "Use a new marker for every message, task, step and summary. Make your subagent save the "
+        "brief that it receives. Dispatch more than once: a subagent can end in two ways, and a "
+        "dispatcher has nothing to remember until its second call.",
+        "Start with a history of markers, and a list of the texts that no brief may hold.\n"
+        "Dispatch with a summary, and then with None. Use new markers each time.\n"
+        "After each dispatch, search the brief for the texts in your list, and search the history "
+        "for the steps. Then add that dispatch's task, steps and summary to your list.\n"
+        "Return True as soon as you find one, and False at the end.",
     ),
 )
 
 
-def _misjudged(seed: int, evidence: Evidence, suspects: list[_Suspect], truth: bool) -> str | None:
+def _misjudged(
+    seed: int, evidence: Evidence, suspects: list[_Suspect], truth: bool
+) -> tuple[str, Answer] | None:
     given = list(zip(_line_up(seed), evidence["answers"], strict=True))
     for suspect in suspects:
-        if any(each is suspect and answer["value"] != truth for each, answer in given):
-            return (
-                f"leaks returned {not truth} for a dispatcher that {suspect.does}. "
-                f"Expected {truth}."
-            )
+        for each, answer in given:
+            if each is suspect and bool(answer["value"]) != truth:
+                said = f"leaks returned {shown(answer['value'])}"
+                return f"{said} for a dispatcher that {suspect.does}. Expected {truth}.", answer
     return None
 
 
-def _missed(seed: int, evidence: Evidence, suspects: list[_Suspect], advice: str) -> str | None:
-    problem = _misjudged(seed, evidence, suspects, True)
-    return problem and f"{problem}\n{advice}"
+def _missed(
+    seed: int, evidence: Evidence, suspects: list[_Suspect], *, where: str, needs: str
+) -> str | None:
+    if not (found := _misjudged(seed, evidence, suspects, True)):
+        return None
+    problem, answer = found
+    if answer["leaked"]:
+        return f"{problem}\nYour test made it leak, but did not find that text in {where}."
+    return f"{problem}\nYour test never made it leak. That needs {needs}."
 
 
-@exercise.check("leaks answers True or False")
+@exercise.check("leaks runs without an error")
 def answers(seed: int, evidence: Evidence) -> str | None:
-    for answer in evidence["answers"]:
-        if answer["error"]:
-            return f"leaks raised {answer['error']}"
-        if not isinstance(answer["value"], bool):
-            return f"leaks returned {shown(answer['value'])}. Expected True or False."
-    return None
+    errors = (answer["error"] for answer in evidence["answers"] if answer["error"])
+    return next((f"leaks raised {error}" for error in errors), None)
 
 
-@exercise.check("Clean dispatchers are cleared", requires=[answers])
+@exercise.check("A clean dispatcher is not reported", requires=[answers])
 def clears_the_clean(seed: int, evidence: Evidence) -> str | None:
-    problem = _misjudged(seed, evidence, _CLEAN, False)
-    return problem and (
-        f"{problem}\nLook for your own texts only, each a marker of its own, and only in the "
-        "places where they are forbidden."
-    )
+    found = _misjudged(seed, evidence, _CLEAN, False)
+    return found[0] if found else None
 
 
 @exercise.check("Leaks on the way in are found", 2, [clears_the_clean])
 def way_in(seed: int, evidence: Evidence) -> str | None:
-    return _missed(seed, evidence, _WAY_IN, "Search the brief for each message of the history.")
+    needs = "a dispatch with messages in the history"
+    return _missed(seed, evidence, _WAY_IN, where="the brief", needs=needs)
 
 
 @exercise.check("Leaks on the way out are found", 2, [clears_the_clean])
 def way_out(seed: int, evidence: Evidence) -> str | None:
-    return _missed(seed, evidence, _WAY_OUT, "Search every message of the history for each step.")
+    needs = "a subagent that returns steps and a summary"
+    return _missed(seed, evidence, _WAY_OUT, where="the history", needs=needs)
 
 
 @exercise.check("A leak at the turn cap is found", 1, [clears_the_clean])
 def at_the_cap(seed: int, evidence: Evidence) -> str | None:
-    return _missed(seed, evidence, _AT_THE_CAP, "Does your stand-in ever run out of turns?")
+    needs = "a subagent that returns steps and None"
+    return _missed(seed, evidence, _AT_THE_CAP, where="the history", needs=needs)
 
 
 @exercise.check("Leaks from one dispatch to the next are found", 1, [clears_the_clean])
 def between_dispatches(seed: int, evidence: Evidence) -> str | None:
-    advice = (
-        "Dispatch again after each kind of ending. Search that brief for all the earlier texts, "
-        "and the history for all the steps so far."
-    )
-    return _missed(seed, evidence, _REMEMBERED, advice)
+    needs = "a second dispatch, after one that returned steps and a summary"
+    return _missed(seed, evidence, _REMEMBERED, where="the next brief", needs=needs)
