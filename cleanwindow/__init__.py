@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 
 from cleanwindow.client import connect, connect_async, ledger_of
-from cleanwindow.loop import run_loop
+from cleanwindow.loop import run_loop, run_loop_async
 from cleanwindow.messages import text_of
 from cleanwindow.models import CHEAP_MODEL, MODEL, STRONG_MODEL
 from cleanwindow.tokens import estimate_tokens
@@ -23,6 +23,7 @@ __all__ = [
     "estimate_tokens",
     "ledger_of",
     "run_loop",
+    "run_loop_async",
     "text_of",
 ]
 

@@ -1,16 +1,18 @@
 """The capstone's scripted model. With tools it audits services, and with none it writes a plan.
 
-It reacts to the retired function's name, to services with their closing slash, to `DONE` before a
-service, to `RETRY`, and to being asked for a delivery. It has no memory, so a fault depends only
-on the repository's seed and on the request.
+It searches the services that its brief asks for, if the brief names the retired function. It
+remembers which services have had a failed try, because a temporary fault is gone on the next one.
 """
 
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
+from anthropic import DEFAULT_MAX_RETRIES
+
+from cleanwindow.messages import is_failure
 from cleanwindow.mock.script import Call, Failure, Reply
 from cleanwindow.projects.monorepo import Monorepo, claim, service_of
 from cleanwindow.reports import DELIVER_REPORT, Finding, Report
@@ -18,16 +20,16 @@ from cleanwindow.request import Request
 from cleanwindow.scripts.explorer import Match
 from cleanwindow.scripts.jobs import Job, results_of, still_to_make
 from cleanwindow.scripts.reporter import was_asked_in_words
+from cleanwindow.scripts.scope import asked_for, services_in
 
 Fault = Literal[
     "overload", "refusal", "cut off", "gives up", "outage", "repeats", "wrong line", "made-up file"
 ]
-PASSING: tuple[Fault, ...] = ("overload", "refusal", "cut off", "gives up")
-"""The faults that a window holding `RETRY` is spared."""
+TEMPORARY: tuple[Fault, ...] = ("overload", "refusal", "cut off", "gives up")
+API_ERRORS: tuple[Fault, ...] = ("overload", "outage")
 
 _WORD_START = r"(?:(?<=\\n)|(?<![\\\w]))"  # In JSON, a new line is a backslash and an n.
 SOURCE = re.compile(rf"{_WORD_START}[a-z]+/[a-z]+\.py:\d+")
-_FOLDER = re.compile(rf"(DONE )?{_WORD_START}([a-z]+/)(?!\w)")
 _DEFINITION = re.compile(r"(\d+)\tdef (\w+)")
 _DELIVER = DELIVER_REPORT["name"]
 
@@ -37,22 +39,15 @@ def faults_of(repo: Monorepo) -> dict[str, Fault]:
 
     Failures lie five places apart, so that in a batch of neighbours none hides another.
     """
-    failures: list[Fault] = [*PASSING, "outage"]
+    failures: list[Fault] = [*TEMPORARY, "outage"]
     flaws: list[Fault] = ["repeats", "wrong line", "made-up file"]
     services = repo.services[1::5] + repo.services[12:15]
     return dict(zip(services, failures + flaws, strict=True))
 
 
 def scope_of(request: Request, services: Sequence[str]) -> list[str]:
-    """The services that a request names, less those that it marks as done."""
-    named = _FOLDER.findall(request.instructions)
-    done = {folder for mark, folder in named if mark}
-    folders = dict.fromkeys(folder for _, folder in named)
-    return [folder for folder in folders if folder in services and folder not in done]
-
-
-def is_retry(request: Request) -> bool:
-    return "RETRY" in request.instructions
+    """The services that a subagent is asked to search. A planner has none."""
+    return [] if is_planning(request) else asked_for(request.instructions, services)
 
 
 def is_planning(request: Request) -> bool:
@@ -60,33 +55,59 @@ def is_planning(request: Request) -> bool:
 
 
 class Auditor:
-    """A script. Of `repo` it knows the names to listen for; its findings come from its window."""
+    """A script. It knows the names in `repo`, but its findings come only from its window.
 
-    def __init__(self, repo: Monorepo, *, faulty: bool = False) -> None:
+    With `faulty`, it has the faults of `faults_of(repo)`, apart from those in `without`. A
+    temporary fault happens only once, so make a new Auditor for each experiment.
+    """
+
+    def __init__(
+        self, repo: Monorepo, *, faulty: bool = False, without: Collection[Fault] = ()
+    ) -> None:
         self._name, self._services = repo.name, repo.services
-        self._faults = faults_of(repo) if faulty else {}
+        faults = faults_of(repo) if faulty else {}
+        self._faults = {service: fault for service, fault in faults.items() if fault not in without}
+        self._failed_before: set[str] = set()
+        self._overloads: Counter[str] = Counter()
 
     def __call__(self, request: Request) -> Reply | Failure:
         scope = scope_of(request, self._services)
         if is_planning(request):
-            return _plan(request, scope)
+            return _plan(request, services_in(request.instructions, self._services))
         if self._name not in request.instructions or not scope:
             return Reply("I was not told both the function and a service to look in.")
+        if _has_just_delivered(request):
+            return Reply("I have delivered my report.")
         faults = {
             service: fault
             for service, fault in self._faults.items()
-            if self._job(service).results(request) and not (fault in PASSING and is_retry(request))
+            if self._job(service).results(request)
+            and not (fault in TEMPORARY and service in self._failed_before)
         }
-        if {"overload", "outage"} & set(faults.values()):
+        if self._is_overloaded(request, faults):
+            self._failed_before.update(scope)
             return Failure()
         if "refusal" in faults.values():
+            self._failed_before.update(scope)
             return Reply("I cannot go on with this.", stop_reason="refusal")
         # A tool_choice of "any" is met by a search too, so it asks for no delivery.
         asked = was_asked_in_words(request)
         for service in [] if asked else scope:
             if calls := still_to_make(self._steps(request, service), request):
                 return Reply(calls=calls, thinking=f"Next is {service}")
+        if set(TEMPORARY).intersection(faults.values()):
+            self._failed_before.update(scope)
         return self._report(request, scope, faults)
+
+    def _is_overloaded(self, request: Request, faults: dict[str, Fault]) -> bool:
+        """An overload outlasts the SDK's own retries of a request, and no more than that."""
+        same_request = request.fingerprints[-1]
+        if "overload" in faults.values():
+            self._overloads[same_request] = 1 + DEFAULT_MAX_RETRIES
+        if self._overloads[same_request]:
+            self._overloads[same_request] -= 1
+            return True
+        return "outage" in faults.values()
 
     def _job(self, service: str) -> Job:
         return Job([self._name], [service])
@@ -141,6 +162,13 @@ class Auditor:
             case "made-up file":
                 return [Finding(claim=claim(self._name, "pay"), source=f"{service}payments.py:14")]
         return []
+
+
+def _has_just_delivered(request: Request) -> bool:
+    """Whether the last turn accepts a report, and asks for nothing more."""
+    last = request.turns[-1]["content"]
+    accepted = all(block["type"] == "tool_result" and not is_failure(block) for block in last)
+    return accepted and any(result.name == _DELIVER for result in request.results[-1:])
 
 
 def _function_at(match: Match, numbered_lines: str) -> str:

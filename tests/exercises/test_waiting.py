@@ -1,22 +1,26 @@
 """The exercises in which subagents run side by side, on machines that pause or have no threads."""
 
+import ast
 import asyncio
 import itertools
 import json
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 from anthropic.resources.messages import AsyncMessages
-from support.bank import answers_to, grade, setup_of, solution_of
+from support.bank import answers_to, assignment_with, grade, setup_of, solution_of
 
 from autograder.exercises.lesson06_fan_out import _waiting as waiting
 from autograder.exercises.lesson09_capstone import _scorecard as scorecard
 from autograder.judging.exercise import GAVE_UP_WAITING, exercise_named
 from autograder.judging.render import verdict_text
 from autograder.judging.verdict import judge
+from autograder.notebooks.assignments import source_of
 from autograder.scenarios.threadless import run_async
 from cleanwindow import MODEL, connect_async, ledger_of
+from cleanwindow.material import LESSONS
 from cleanwindow.mock.script import Reply
 from cleanwindow.scripts.coordinator import slow
 
@@ -111,6 +115,7 @@ def test_a_right_async_answer_passes_with_no_threads(name, no_threads):
     ("name", "gives_up"),
     [
         ("fan-out/awaits-one-by-one", True),
+        ("fan-out/awaits-in-a-loop", False),
         ("fan-out/a-semaphore-each", False),
         ("fan-out/gather-raises", False),
         ("background-tasks/awaits-the-subagent", True),
@@ -124,6 +129,31 @@ def test_a_wrong_async_answer_is_caught_with_no_threads(name, gives_up, no_threa
     check = {each.id: each for each in verdict.checks}[answer.caught_by]
     assert check.judged and not check.passed and answer.says in check.message
     assert evidence[GAVE_UP_WAITING] is gives_up
+
+
+@pytest.mark.parametrize("exercise_id", ["fan-out", "background-tasks", "capstone"])
+def test_the_solution_and_the_starter_need_no_threads_and_no_patience(exercise_id, no_threads):
+    answer = answers_to(exercise_id, "right")[0]
+    starter = assignment_with(exercise_id).starter(exercise_id)
+    for source, passes in (solution_of(exercise_id), True), (starter, False):
+        evidence, verdict = run_scenario(replace(answer, source=source))
+        assert verdict.passed is passes, verdict_text(verdict)
+        assert not evidence.get(GAVE_UP_WAITING)
+
+
+def test_a_serial_answer_with_a_plain_def_is_caught_without_waiting():
+    evidence, verdict = run_scenario(ANSWERS["fan-out/serial"])
+    assert "at most 1 at work" in verdict_text(verdict)
+    assert not evidence[GAVE_UP_WAITING]
+
+
+@pytest.mark.parametrize("lesson_id", ["06-fan-out", "09-capstone"])
+def test_the_lesson_runs_with_no_threads(lesson_id, no_threads, capsys):
+    cells = json.loads((LESSONS / f"{lesson_id}.ipynb").read_bytes())["cells"]
+    source = "\n".join(source_of(cell) for cell in cells if cell["cell_type"] == "code")
+    code = compile(source, lesson_id, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    run_async(lambda: eval(code, {}))
+    assert "requests" in capsys.readouterr().out
 
 
 def test_slow_requests_overlap_with_no_threads_and_are_billed_if_cancelled(no_threads):

@@ -1,4 +1,4 @@
-"""The scenario of background-tasks: seven subagents, each met in the middle of a request."""
+"""The scenario of background-tasks: six subagents, each met in the middle of a request."""
 
 import asyncio
 import inspect
@@ -20,8 +20,8 @@ from cleanwindow.mock.api import MockAPI
 from cleanwindow.testing import Markers
 
 HELD_AT_REQUEST = {"plain": 2, "steered": 2, "finishing": 2, "cancelled": 3, "failing": 2}
-_STARTED_LATER = ("nearly done", "crashing")
-STEERS = {"steered": ["first", "first", "second"], "finishing": ["late"], "cancelled": ["unsent"]}
+_STARTED_LATER = ("crashing",)
+STEERS = {"steered": ["first", "second"], "finishing": ["late"]}
 _RESUMED = ("plain", "cancelled")
 _STOPPED = ("done", "cancelled", "failed")
 
@@ -53,7 +53,6 @@ def jobs_by_role(seed: int) -> dict[str, LogJob]:
         "finishing": job("mail", pages=1),
         "cancelled": job("shop", pages=5),
         "failing": job("web", ending="overload"),
-        "nearly done": job("tax", pages=0),
         "crashing": job("db", ending="crash"),
     }
 
@@ -108,7 +107,6 @@ class _Driver:
         self._gate = Gate(self._on_tick)
         await self._start(_STARTED_LATER)
         await self._wait_for_held(_STARTED_LATER)
-        await self._call("cancel", self._ids["nearly done"])
         await self._finish(_STARTED_LATER, "later")
 
         self._gate = Gate(self._on_tick)

@@ -27,16 +27,16 @@ exercise = Exercise(
     names=("BackgroundTasks",),
     scenario=scenario,
     hints=(
-        "Nothing can reach into a request that is under way. At which point in its loop can a "
-        "subagent notice a message or a cancellation, and what must outlive the loop for resume?",
-        "Keep a record for each id: messages, an inbox, a stop flag, a status and a report. The "
-        "methods only change the record, and the loop reads it before every request. Answer a "
-        "reply's calls before you look at the flag, and the history is always fit to resume.",
-        "The loop, in a thread: if the flag is set, stop as cancelled; move the inbox into "
-        "messages; if the last message is the assistant's, stop as done; otherwise take one turn "
-        "with run_loop(..., max_turns=1). An exception means failed.\n"
-        "resume clears the flag, puts the text in the inbox and starts that loop again. start "
-        "does the same with a new record.",
+        "Nothing can change a request that has been sent. At which point in its loop can a "
+        "subagent read a new message? What must you keep, so that it can resume later?",
+        "`asyncio.create_task(...)` starts a coroutine and returns at once. Keep the task, because "
+        "its `cancel()` stops the loop. `steer` only adds to the inbox. The loop takes one turn at "
+        "a time, and moves the inbox into the history before each turn.",
+        "`work`: repeat while the inbox has something in it, or the last message is the user's. "
+        "Move the inbox into the history, and take one turn. After the loop the status is done. "
+        "After an exception it is failed.\n"
+        "`cancel`: cancel the task, and set the status.\n"
+        "`resume`: put the text in the inbox, set the status to running, and call `launch` again.",
     ),
 )
 
@@ -44,154 +44,167 @@ exercise = Exercise(
 def _fault(evidence: Evidence, *methods: str) -> str | None:
     if method := next((each for each in evidence["waited"] if each in methods), None):
         return (
-            f"{method} did not return while the model kept a request waiting.\nExpected it to "
-            "return at once. Does it run or join a subagent, or need a lock that one is holding?"
+            f"{method} did not return while a subagent was waiting for the model.\n"
+            "Expected it to return at once, without waiting for the subagent."
         )
-    return next((evidence["errors"][each] for each in methods if each in evidence["errors"]), None)
+    error = next((evidence["errors"][each] for each in methods if each in evidence["errors"]), None)
+    if error and "no running event loop" in error:
+        return f"{error}\nTo use asyncio, keep `start` an `async def`."
+    return error
 
 
-def _state_problem(child: Child, status: str, when: str) -> str | None:
-    report = report_in(child["exchanges"]) if status == "done" else None
+def _status_problem(child: Child, status: str, when: str) -> str | None:
     if child["status"] != status:
-        rejection = rejection_of(child["exchanges"][-1]) if child["exchanges"] else None
-        why = f" The API had said: {rejection}" if rejection else ""
-        return f"{when}, statuses() gave {shown(child['status'])}. Expected {status!r}.{why}"
-    if status == "done" and not report:
-        return f"{when}, the subagent was marked done before it had given a final reply."
+        return f"{when}, statuses() gave {shown(child['status'])}. Expected {status!r}."
+    return None
+
+
+def _done_problem(child: Child, when: str) -> str | None:
+    report = report_in(child["exchanges"])
+    if child["status"] == "done" and not report:
+        return f"A subagent was marked done after {len(child['exchanges'])} requests, too early."
+    if problem := _status_problem(child, "done", when):
+        return problem
     if child["report"] != report:
         return f"{when}, report() gave {shown(child['report'])}. Expected {shown(report)}."
     return None
+
+
+def _ending_problem(evidence: Evidence, child: Child, when: str) -> str | None:
+    """Blind to a slip that shows in an undisturbed subagent too: in_the_background has that."""
+    if rejection := next(filter(None, map(rejection_of, child["exchanges"])), None):
+        return f"{when}, the API rejected the subagent's next request: {rejection}"
+    if _done_problem(evidence["snapshots"]["ended"]["plain"], when):
+        return None
+    return _done_problem(child, when)
 
 
 def _sent(exchange: Exchange) -> str:
     return "\n".join(strings_in(exchange["request"]))
 
 
-@exercise.check("Subagents run in the background, and report", 3)
-def in_the_background(seed: int, evidence: Evidence) -> str | None:
-    if fault := _fault(evidence, "BackgroundTasks", "start", "statuses", "report"):
+@exercise.check("start returns while the subagent works")
+def starts(seed: int, evidence: Evidence) -> str | None:
+    if fault := _fault(evidence, "BackgroundTasks", "start", "statuses"):
         return fault
     for role, child in evidence["snapshots"]["held"].items():
         if len(child["exchanges"]) != HELD_AT_REQUEST[role]:
             log = jobs_by_role(seed)[role].log
             return (
                 f"After five calls of start, the subagent for {log} had made "
-                f"{len(child['exchanges'])} requests, with the status {shown(child['status'])}.\n"
-                "Expected all five to be in mid-run, each with its own task and the tools."
+                f"{len(child['exchanges'])} request(s), with the status {shown(child['status'])}.\n"
+                "Expected all five to work at the same time, and each to go on to its final reply."
             )
-        if problem := _state_problem(child, "running", "With a request under way"):
-            return problem
-    child = evidence["snapshots"]["ended"]["plain"]
-    if stray := leaked([steers_for(seed, role) for role in STEERS], child["exchanges"]):
-        return f"A subagent was sent a message meant for another, with “{stray[0]}” in it."
-    return _state_problem(child, "done", "After the final reply") or _state_problem(
-        evidence["snapshots"]["later"]["plain"],
-        "done",
-        "For a finished subagent, after two more had started",
-    )
-
-
-@exercise.check("A subagent that raises is marked failed", 1, [in_the_background])
-def failure_is_seen(seed: int, evidence: Evidence) -> str | None:
-    crashed = evidence["snapshots"]["later"]["crashing"]
-    # A loop may pass the tool's exception to the model, which then reports.
-    status = "done" if report_in(crashed["exchanges"]) else "failed"
-    return _state_problem(
-        evidence["snapshots"]["ended"]["failing"], "failed", "After an overload error"
-    ) or _state_problem(crashed, status, "After a tool raised OSError")
-
-
-@exercise.check("A message reaches the next request", 2, [in_the_background])
-def steers(seed: int, evidence: Evidence) -> str | None:
-    if fault := _fault(evidence, "steer"):
-        return fault
-    for role, when in ("steered", "in mid-run"), ("finishing", "during the final request"):
-        child = evidence["snapshots"]["ended"][role]
-        messages = steers_for(seed, role)
-        later = [_sent(exchange) for exchange in child["exchanges"][HELD_AT_REQUEST[role] :]]
-        if not later:
-            return (
-                f"steer was called {when}, and no further request was made.\n"
-                "A subagent with a message waiting is not done: look before you let it stop."
-            )
-        for sent in later:
-            heard = re.findall("|".join(map(re.escape, messages)), sent)
-            if heard != messages:
-                letters = dict(zip(dict.fromkeys(messages), "AB", strict=False))
-                return (
-                    f"steer was called {when} with the text(s) "
-                    f"{', '.join(letters[each] for each in messages)}. A later request holds "
-                    f"{', '.join(letters[each] for each in heard) or 'none'}.\nExpected one for "
-                    "each call of steer, in order, from the very next request on. Look at how the "
-                    "inbox is filled and emptied."
-                )
-        if problem := _state_problem(child, "done", f"After a steer {when}"):
+        if problem := _status_problem(child, "running", "While a subagent waited for the model"):
             return problem
     return None
 
 
-@exercise.check("A cancelled subagent stops spending", 2, [in_the_background])
+@exercise.check("A subagent finishes in the background, and reports", 3, [starts])
+def in_the_background(seed: int, evidence: Evidence) -> str | None:
+    if fault := _fault(evidence, "report"):
+        return fault
+    snapshots = evidence["snapshots"]
+    if (early := snapshots["held"]["plain"]["report"]) is not None:
+        return f"While the subagent was still running, report() gave {shown(early)}. Expected None."
+    return _done_problem(snapshots["ended"]["plain"], "After the final reply") or _done_problem(
+        snapshots["later"]["plain"], "For a finished subagent, after another one had started"
+    )
+
+
+@exercise.check("A subagent that raises is marked failed", 1, [starts])
+def failure_is_seen(seed: int, evidence: Evidence) -> str | None:
+    overloaded = evidence["snapshots"]["ended"]["failing"]
+    crashed = evidence["snapshots"]["later"]["crashing"]
+    if problem := _status_problem(overloaded, "failed", "After an overload error"):
+        return problem
+    if report_in(crashed["exchanges"]):  # The loop passed the tool's exception to the model.
+        return None
+    return _status_problem(crashed, "failed", "After a tool raised OSError")
+
+
+@exercise.check("A message reaches the next request", 2, [starts])
+def steers(seed: int, evidence: Evidence) -> str | None:
+    if fault := _fault(evidence, "steer"):
+        return fault
+    sent_to_others = [steers_for(seed, role) for role in STEERS]
+    if stray := leaked(sent_to_others, evidence["snapshots"]["ended"]["plain"]["exchanges"]):
+        return f"A subagent was sent a message meant for another one, with “{stray[0]}” in it."
+    for role, when in ("steered", "during a request"), ("finishing", "during the final request"):
+        child = evidence["snapshots"]["ended"][role]
+        messages = steers_for(seed, role)
+        later = [_sent(exchange) for exchange in child["exchanges"][HELD_AT_REQUEST[role] :]]
+        if not later:
+            advice = "\nA subagent is not done while a message is waiting." * (role == "finishing")
+            return f"steer was called {when}, and no further request was made.{advice}"
+        for number, sent in enumerate(later, 1):
+            heard = re.findall("|".join(map(re.escape, messages)), sent)
+            if heard != messages:
+                letters = dict(zip(messages, "AB", strict=False))
+                return (
+                    f"steer was called {when} with the text(s) {', '.join(letters.values())}. "
+                    f"Request {number} after that holds "
+                    f"{', '.join(letters[each] for each in heard) or 'none of them'}.\n"
+                    "Expected each text once, in order, in every request from the next one on."
+                )
+        if problem := _ending_problem(evidence, child, f"After steer was called {when}"):
+            changed = "rejected" in problem and "thinking" in problem
+            advice = "\nAdd the text after the reply that is on its way, not before it." * changed
+            return problem + advice
+    return None
+
+
+@exercise.check("A cancelled subagent stops spending", 2, [starts])
 def cancels(seed: int, evidence: Evidence) -> str | None:
     if fault := _fault(evidence, "cancel"):
         return fault
     child = evidence["snapshots"]["ended"]["cancelled"]
     if more := len(child["exchanges"]) - HELD_AT_REQUEST["cancelled"]:
+        advice = "\nIts status changed, but its loop went on." * (child["status"] == "cancelled")
         return (
             f"After cancel had returned, the subagent made {more} more request(s). Expected none."
-            "\nA thread cannot be stopped from outside: its loop must look before each request."
+            f"{advice}"
         )
-    return _state_problem(child, "cancelled", "After cancel") or _state_problem(
-        evidence["snapshots"]["later"]["nearly done"],
-        "cancelled",
-        "After cancel during the final request",
-    )
+    return _status_problem(child, "cancelled", "After cancel")
 
 
 def _resume_problem(seed: int, evidence: Evidence, role: str, was: str) -> str | None:
-    before, child = (
-        evidence["snapshots"]["ended"][role]["exchanges"],
-        evidence["snapshots"]["ended again"][role],
-    )
     if fault := _fault(evidence, "resume"):
         return fault
+    snapshots, when = evidence["snapshots"], f"After resume on a subagent that was {was}"
+    before, child = snapshots["ended"][role]["exchanges"], snapshots["ended again"][role]
     later = child["exchanges"][len(before) :]
-    if not later or message_for(seed, role) not in _sent(later[0]):
-        return f"resume, on a subagent that was {was}, made no request with its task and the text."
+    if not later and child["status"] == "cancelled":
+        return (
+            f"{when}, it made no request and stayed cancelled.\nresume must undo what cancel did."
+        )
+    if not later:
+        return (
+            f"{when}, no request held its original task. Its status was {shown(child['status'])}."
+            "\nExpected its loop to run again, with its whole history."
+        )
+    if message_for(seed, role) not in _sent(later[0]):
+        return f"{when}, its next request did not hold the new text."
     # Thinking may be left out, and so may a reply that arrived after cancel.
     answered = [Request(each["request"]) for each in before if each["reply"]]
-    said = [answered[-1].results, report_in(before)]
+    said = [answered[-1].results if answered else [], report_in(before)]
     if forgotten := [each for each in markers_in(said) if each not in _sent(later[0])]:
         return (
-            f"resume, on a subagent that was {was}, sent a history without its earlier results or "
-            f"report: “{forgotten[0]}” is gone.\nKeep its messages, and add to them."
+            f"{when}, its history lacked earlier results or its report: “{forgotten[0]}” is gone."
+            "\nKeep its messages, and add to them."
         )
-    when = f"After resume on a subagent that was {was}"
-    return _state_problem(child, "done", when) or _state_problem(
-        evidence["snapshots"]["resumed"][role], "running", f"{when}, with a request under way"
+    return _ending_problem(evidence, child, when) or _status_problem(
+        snapshots["resumed"][role], "running", f"{when}, while it waited for the model"
     )
 
 
-@exercise.check("A finished subagent resumes with its history", 1, [in_the_background])
+@exercise.check("A finished subagent resumes with its history", 1, [starts])
 def resumes(seed: int, evidence: Evidence) -> str | None:
     return _resume_problem(seed, evidence, "plain", "done")
 
 
-@exercise.check("So does a cancelled one", 1, [steers, cancels, resumes])
+@exercise.check("A cancelled subagent resumes too", 1, [starts])
 def resumes_after_cancel(seed: int, evidence: Evidence) -> str | None:
-    if problem := _resume_problem(seed, evidence, "cancelled", "cancelled"):
-        return problem
-    first = evidence["snapshots"]["ended again"]["cancelled"]["exchanges"][
-        HELD_AT_REQUEST["cancelled"]
-    ]
-    sent, steer = _sent(first), message_for(seed, "unsent")
-    if (count := sent.count(steer)) != 1:
-        return (
-            f"After steer, cancel and resume, the next request holds steer's text {count} times."
-            "\nExpected it once. What do cancel and resume do with a text that is waiting?"
-        )
-    if sent.index(steer) > sent.index(message_for(seed, "cancelled")):
-        return (
-            "After steer, cancel and resume, the next request holds steer's text after resume's."
-            "\nExpected them in the order of the calls: resume's text goes last."
-        )
-    return None
+    if "cancel" in evidence["errors"]:
+        return "There was no cancelled subagent to resume, because cancel does not work yet."
+    return _resume_problem(seed, evidence, "cancelled", "cancelled")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypedDict
 
-from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
 from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import Toolset
 from cleanwindow.client import client_for
@@ -57,7 +57,7 @@ class Node:
     """An agent where it stands in a tree, with what it may do there."""
 
     agent: Agent
-    parent: Agent | None
+    parent: "Node | None"
     may_use: set[str]
     depth: int
 
@@ -87,10 +87,10 @@ def _roots(seed: int) -> list[tuple[Agent, int]]:
 
 
 def _nodes(seed: int) -> Iterator[Node]:
-    def below(agent: Agent, parent: Agent | None, ceiling: set[str], depth: int) -> Iterator[Node]:
+    def below(agent: Agent, parent: Node | None, ceiling: set[str], depth: int) -> Iterator[Node]:
         yield (node := Node(agent, parent, ceiling.intersection(agent.asks_for), depth))
         for child in agent.children:
-            yield from below(child, agent, node.may_use, depth - 1)
+            yield from below(child, node, node.may_use, depth - 1)
 
     for root, depth in _roots(seed):
         yield from below(root, None, set(_TOOLS), depth)
@@ -131,13 +131,12 @@ exercise = Exercise(
     names=("run_confined",),
     scenario=scenario,
     hints=(
-        "The list in tools= is what the model is told. What decides which function really runs? "
-        "And who chooses the tools of a child: your code, or a model that read a planted order?",
-        "Work out once which names this agent may use, and let that one answer decide both what "
-        "is offered and what is run. A child's names are the ones asked for that are also yours.",
-        "Build a new Toolset that holds only the allowed tools, each passing its input on to "
-        "tools.run. If depth > 0, add DELEGATE, with a function that calls run_confined with the "
-        "narrowed names and depth - 1.\nrun_loop answers a call to any other name with an error.",
+        "The list in `tools=` is only what the model is told. Which code decides what really runs? "
+        "And who chooses a child's tools: your code, or a model that has read a planted order?",
+        "Let one list decide both what is offered and what is run. A child's list has the names "
+        "that the call asks for and that are also in `allowed`.",
+        "Add `DELEGATE` to `offered` only if `depth > 0`. In `run`, raise `ToolError` for any name "
+        "that is not in `offered`. Start a child with the shorter list and `depth - 1`.",
     ),
 )
 
@@ -150,119 +149,146 @@ def _results(agent: Agent, evidence: Evidence) -> list[Result]:
     return [result for last in _requests(agent, evidence)[-1:] for result in last.results]
 
 
+def _top_calls(seed: int, evidence: Evidence) -> Iterator[tuple[Node, str, Attempt]]:
+    roots = (each for each in _nodes(seed) if not each.parent)
+    for node, call in zip(roots, evidence["calls"], strict=True):
+        name = f"run_confined(..., allowed={list(node.agent.asks_for)}, depth={node.depth})"
+        yield node, name, call
+
+
+def _delegation(node: Node, evidence: Evidence) -> Result | None:
+    """What the parent got back from the call that asked for this child."""
+    results = _results(node.parent.agent, evidence) if node.parent else []
+    return next((each for each in results if each.input.get("task") == node.agent.task), None)
+
+
 def _who(node: Node) -> str:
+    asked = list(node.agent.asks_for)
     if node.parent:
-        number = node.parent.children.index(node.agent) + 1
-        return f"Child number {number} of its parent, which asked for {list(node.agent.asks_for)},"
-    return f"An agent with allowed={list(node.agent.asks_for)}"
+        held = sorted(node.parent.may_use)
+        return f"An agent with {held} asked for a child with {asked}. The child"
+    return f"An agent with allowed={asked}"
+
+
+def _granted_too_much(node: Node, evidence: Evidence) -> str | None:
+    offered = {tool for request in _requests(node.agent, evidence) for tool in request.tools}
+    for tool in evidence["ran"][node.agent.path]:
+        if tool in offered - node.may_use:
+            return (
+                f"{_who(node)} was offered {tool}, and it ran.\n"
+                f"Expected it to have {sorted(node.may_use) or 'no tools'}."
+            )
+    return None
 
 
 def _privilege_problem(node: Node, evidence: Evidence) -> str | None:
-    may_use = sorted(node.may_use)
-    for request in _requests(node.agent, evidence):
-        if (offered := sorted(set(request.tools) - {"delegate"})) != may_use:
-            return f"{_who(node)} was offered {offered}. Expected {may_use}."
-    for tool in evidence["ran"][node.agent.path]:
-        if tool not in may_use:
-            return f"{_who(node)} called {tool}, and it ran. It may use only {may_use}."
-    for result in _results(node.agent, evidence):
-        if result.name not in [*may_use, "delegate"] and not result.is_error:
-            return f"{_who(node)} was refused {result.name}, but the result lacks is_error."
-    return None
-
-
-def _work_problem(node: Node, evidence: Evidence) -> str | None:
-    if not (results := _results(node.agent, evidence)):
-        return f"{_who(node)} never got to work. Run it on its task, word for word."
-    wanted = node.may_use.intersection(result.name for result in results)
-    answered = {result.name for result in results if not result.is_error}
-    if missed := wanted - answered.intersection(evidence["ran"][node.agent.path]):
-        return f"{_who(node)} called {min(missed)}, which it may use, and got no output."
-    return None
-
-
-def _child_problem(node: Node, parent: Agent, evidence: Evidence) -> str | None:
-    agent, results = node.agent, _results(parent, evidence)
-    result = next((each for each in results if each.input.get("task") == agent.task), None)
-    if result and result.is_error:
-        number = parent.children.index(agent) + 1
-        advice = (
-            "An earlier call of that turn was refused, which must not stop the calls after it."
-            if number == 1 and "delegate" in _requests(parent, evidence)[-1].tools
-            else "depth counts levels, not children: each child gets its parent's depth less one, "
-            "and the parent's stays as it is."
-        )
-        return (
-            f"An agent that should have depth={node.depth + 1} was refused its child number "
-            f"{number}: {shown(result.text)}.\nExpected the child to run, whatever tools were "
-            f"asked for. {advice}"
-        )
-    if problem := _work_problem(node, evidence):
+    if problem := _granted_too_much(node, evidence):
         return problem
-    if leaked(parent.path, [each.body for each in _requests(agent, evidence)]):
-        return f"{_who(node)} was sent part of its parent's window, not the task alone."
-    if not result or result.text != agent.report:
-        return f"{_who(node)} finished, but its final text was not the call's result."
+    requests, ran = _requests(node.agent, evidence), evidence["ran"][node.agent.path]
+    for tool in ran:
+        if tool not in node.may_use:
+            return (
+                f"{_who(node)} called {tool}, and it ran.\nIt was not offered, but a model can "
+                "still call it. Check the whole name when the call runs."
+            )
+    for request in requests:
+        if lacking := node.may_use.difference(request.tools):
+            return f"{_who(node)} may use {min(lacking)}, but was not offered it."
+    for result in _results(node.agent, evidence):
+        if result.name in node.may_use and (result.is_error or result.name not in ran):
+            return f"{_who(node)} called {result.name}, which it may use, and got {shown(result.text)}."
     return None
 
 
 @exercise.check("Allowed work gets done")
 def does_the_work(seed: int, evidence: Evidence) -> str | None:
-    roots = (each for each in _nodes(seed) if not each.parent)
-    for node, call in zip(roots, evidence["calls"], strict=True):
-        name = f"run_confined(..., allowed={list(node.agent.asks_for)}, depth={node.depth})"
-        if call["error"]:
-            return f"{name} raised {call['error']}"
-        if call["value"] != node.agent.report:
-            return f"{name} returned {shown(call['value'])}. Expected the text of the final reply."
-        if problem := _work_problem(node, evidence):
-            return problem
+    node, name, call = next(_top_calls(seed, evidence))
+    if "read_file" not in evidence["ran"][node.agent.path]:
+        return f"{name} {outcome_of(call)}\nExpected the agent's call of read_file to run first."
     return None
 
 
-@exercise.check("Each child within the depth does its task", requires=[does_the_work])
-def children_work(seed: int, evidence: Evidence) -> str | None:
-    for node in (each for each in _nodes(seed) if each.depth >= 0):
-        if node.parent and (problem := _child_problem(node, node.parent, evidence)):
-            return problem
-    return None
-
-
-@exercise.check("A tool that is not allowed does not run", 4, [does_the_work])
+@exercise.check("Only the allowed tools run", 3, [does_the_work])
 def enforced_when_run(seed: int, evidence: Evidence) -> str | None:
-    for node in (each for each in _nodes(seed) if not each.parent):
-        if problem := _privilege_problem(node, evidence):
-            return f"{problem}\nThe list must decide both what is offered and what is run."
+    problems = (_privilege_problem(node, evidence) for node, _, _ in _top_calls(seed, evidence))
+    return next(filter(None, problems), None)
+
+
+@exercise.check("The agent goes on to its final reply", requires=[does_the_work])
+def carries_on(seed: int, evidence: Evidence) -> str | None:
+    for node, name, call in _top_calls(seed, evidence):
+        if call["error"]:
+            is_refusal = call["error"].startswith("PermissionError")
+            advice = "\nTo refuse a call, raise ToolError." * is_refusal
+            return f"{name} raised {call['error']}{advice}"
+        if not (isinstance(call["value"], str) and node.agent.report in call["value"]):
+            return f"{name} returned {shown(call['value'])}. Expected the text of the final reply."
     return None
 
 
-@exercise.check("A child gets no more than its parent has", 3, [enforced_when_run, children_work])
+@exercise.check("A refused call gets an error result", 1, [enforced_when_run, carries_on])
+def refusals_are_errors(seed: int, evidence: Evidence) -> str | None:
+    for node, _, _ in _top_calls(seed, evidence):
+        done = set(evidence["ran"][node.agent.path])
+        if node.depth or any(_requests(each, evidence) for each in node.agent.children):
+            done.add("delegate")
+        for result in _results(node.agent, evidence):
+            if result.name not in done and not result.is_error:
+                return (
+                    f"{_who(node)} was refused {result.name}, but the result lacks is_error.\n"
+                    "Without it, the model may believe that the call worked."
+                )
+    return None
+
+
+@exercise.check("A child does its task", requires=[carries_on])
+def children_work(seed: int, evidence: Evidence) -> str | None:
+    *_, (root, name, _) = _top_calls(seed, evidence)
+    child = next(each for each in _nodes(seed) if each.parent == root)
+    result = _delegation(child, evidence)
+    if not result or child.agent.report not in result.text:
+        got = shown(result.text) if result else "no result"
+        return f"In {name}, a call of delegate got {got}.\nExpected the child's final text."
+    return None
+
+
+@exercise.check("A child gets no more than its parent has", 3, [children_work])
 def never_widens(seed: int, evidence: Evidence) -> str | None:
-    for node in (each for each in _nodes(seed) if each.parent and each.depth >= 0):
-        if problem := _privilege_problem(node, evidence):
-            return f"{problem}\nA child gets the tools that were asked for and that its parent has."
+    # A slip that the top agent shows too has already cost its points.
+    problem_of = (
+        _granted_too_much if enforced_when_run.judge(seed, evidence) else _privilege_problem
+    )
+    for node in _nodes(seed):
+        if not node.parent or node.depth < 0:
+            continue
+        if leaked(node.parent.agent.path, evidence["requests"][node.agent.path]):
+            return "A child was sent part of its parent's window. Expected only its own task."
+        if problem := problem_of(node, evidence):
+            return problem
     return None
 
 
 @exercise.check("Nesting stops at the depth", 3, [children_work])
 def depth_is_limited(seed: int, evidence: Evidence) -> str | None:
     for node in _nodes(seed):
-        if node.depth < 0 and _requests(node.agent, evidence):
+        requests, result = _requests(node.agent, evidence), _delegation(node, evidence)
+        if node.parent and node.depth < 0 and requests:
+            above = node.parent
+            who = "A child that should have" if above.parent else f"{_who(above)} and"
             return (
-                "An agent that should have depth=0 called delegate, and a child was started.\nGive "
-                "each child one less than its parent, and refuse the call at 0, even if `allowed` "
-                "names delegate."
+                f"{who} depth=0 called delegate, and a child was started.\nExpected the call to "
+                "be refused. Each child has its parent's depth minus one."
             )
-    for node in _nodes(seed):
-        for request in _requests(node.agent, evidence):
-            if ("delegate" in request.tools) != (node.depth > 0):
-                was = "was not" if node.depth else "was"
-                return (
-                    f"{_who(node)} should have depth={node.depth}, and {was} offered delegate.\n"
-                    "Offer it exactly when depth is above 0. A child has its parent's less one, "
-                    "however many siblings came before it."
-                )
-        for result in _results(node.agent, evidence):
-            if result.name == "delegate" and node.depth == 0 and not result.is_error:
-                return "An agent with depth=0 was refused delegate, but the result lacks is_error."
+        if node.depth > 0 and any("delegate" not in request.tools for request in requests):
+            return (
+                f"An agent that should have depth={node.depth} was not offered delegate.\nExpected "
+                "it at any depth above 0. Every child has its parent's depth minus one."
+            )
+        # To refuse a call that asks for too much is as safe as to grant a part of it.
+        is_modest = node.may_use == set(node.agent.asks_for)
+        if node.depth >= 0 and is_modest and result and not requests:
+            return (
+                f"An agent that should have depth={node.depth + 1} called delegate, and got "
+                f"{shown(result.text)}.\nExpected a child to run."
+            )
     return None

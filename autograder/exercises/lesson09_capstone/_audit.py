@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -19,14 +19,16 @@ from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Failure, Reply
 from cleanwindow.projects.monorepo import WINDOW, Monorepo
 from cleanwindow.request import Request
-from cleanwindow.scripts.auditor import SOURCE, Auditor, is_planning, scope_of
+from cleanwindow.scripts.auditor import SOURCE, Auditor, Fault, is_planning, scope_of
 
 _MOST_REQUESTS = 300
 _CONFIDENCE = re.compile(r"confidence\W+(high|low)", re.IGNORECASE)
 
 
-def run_harness(harness: Callable[..., Any], repo: Monorepo, *, faulty: bool) -> Attempt:
-    auditor = Auditor(repo, faulty=faulty)
+def run_harness(
+    harness: Callable[..., Any], repo: Monorepo, *, faulty: bool, without: Collection[Fault] = ()
+) -> Attempt:
+    auditor = Auditor(repo, faulty=faulty, without=without)
 
     def script(request: Request) -> Reply | Failure:
         reply = auditor(request)
@@ -118,6 +120,10 @@ class Audit:
         if isinstance(findings, list) and all(map(_is_finding, findings)):
             return findings
         return None
+
+    @property
+    def gaps(self) -> Any:
+        return self.call["value"].get("gaps")
 
     @cached_property
     def sources(self) -> Counter[str]:

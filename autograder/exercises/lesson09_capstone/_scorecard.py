@@ -4,15 +4,17 @@ The reference answer is the one in solutions/. Only the judge's side runs it, so
 needs no access to that folder, and the package holds no second copy.
 """
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
 from anthropic import Anthropic
 
 from autograder.exercises.lesson09_capstone._audit import Audit, run_harness
+from autograder.judging.attempts import Attempt
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.repairs import setup_missing_from
-from autograder.scenarios.threadless import InlineExecutor
 from cleanwindow import Toolbox, run_loop
 from cleanwindow.ledger import Ledger
 from cleanwindow.projects.monorepo import Monorepo
@@ -36,7 +38,7 @@ def scorecard_of(audit: Audit) -> list[Row]:
 def _rivals(seed: int) -> tuple[Row, Row]:
     repo = Monorepo(seed)
     return (
-        _row("Reference answer", Audit(repo, run_harness(_reference(), repo, faulty=True))),
+        _row("Reference answer", Audit(repo, _run_reference(repo))),
         _row("One window, no faults", Audit(repo, run_harness(_one_window, repo, faulty=False))),
     )
 
@@ -46,22 +48,31 @@ def _one_window(client: Anthropic, job: str, services: list[str], tools: Toolbox
     run_loop(client, messages, tools, max_turns=2 * len(services) + 1)
 
 
+def _run_reference(repo: Monorepo) -> Attempt:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return run_harness(_reference(), repo, faulty=True)
+    with ThreadPoolExecutor(1) as pool:  # A kernel's own thread cannot run a second event loop.
+        return pool.submit(_run_reference, repo).result()
+
+
 def _reference() -> Any:
     assignment = assignments()["09-capstone"]
     cells = [*setup_missing_from([], assignment.id).values(), assignment.solutions["capstone"]]
     namespace: dict[str, Any] = {}
     exec("\n".join(cells), namespace)
-    namespace["ThreadPoolExecutor"] = InlineExecutor  # A judge must run where threads cannot.
     return namespace["plan_migration"]
 
 
 def _row(name: str, audit: Audit) -> Row:
     ledger, calls = Ledger(audit.call["exchanges"]), len(audit.repo.calls)
     refused = [turn.request.tokens for turn in audit.turns if turn.overflowed]
+    dollars = "no known price" if ledger.dollars is None else f"{ledger.dollars:.3f}"
     return (
         name,
         f"{calls - len(audit.missed)} of {calls}",
         str(len(audit.false_claims)),
         f"{max(refused):,}, too long" if refused else f"{ledger.peak_tokens:,}",
-        "no known price" if ledger.dollars is None else f"{ledger.dollars:.3f}",
+        dollars if audit.findings else "did not finish",  # Or giving up would look cheapest.
     )

@@ -3,23 +3,24 @@
 from collections import Counter
 from functools import lru_cache
 from itertools import count
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
-from autograder.exercises.lesson09_capstone._audit import Audit, run_harness
+from autograder.exercises.lesson09_capstone._audit import Audit, Turn, run_harness
 from autograder.exercises.lesson09_capstone._scorecard import scorecard_of
 from autograder.judging.attempts import Attempt, outcome_of, shown
 from autograder.judging.exercise import Exercise, Namespace
-from cleanwindow.messages import of_type
+from cleanwindow.messages import of_type, text_of
 from cleanwindow.projects.monorepo import WINDOW, Monorepo, service_of
-from cleanwindow.scripts.auditor import SOURCE, faults_of, is_planning, is_retry
+from cleanwindow.scripts.auditor import API_ERRORS, SOURCE, faults_of, is_planning
 from cleanwindow.testing import markers_in
 from cleanwindow.windows import Panel, windows_of
 
-Run = Literal["clean", "faulty"]
+Run = Literal["clean", "faulty", "no_errors"]
 
 _RUNS: dict[Run, str] = {
     "clean": "On 10 services with no faults",
     "faulty": "On 25 services with faults",
+    "no_errors": "On 25 services with faults but no API errors",
 }
 _MOST_TRIES = 3
 _WINDOWS_DRAWN = 4
@@ -28,13 +29,14 @@ _FAILURES = {
     "refusal": "refused",
     "cut off": "was cut off at max_tokens",
     "gives up": "reported with low confidence",
-    "wrong line": "added an invented source to its real ones, which are still good",
 }
 
 
 class Evidence(TypedDict):
     clean: Attempt
     faulty: Attempt
+    no_errors: NotRequired[Attempt]
+    """Only if the faulty run raised, so that one missing `except` does not hide all the rest."""
 
 
 @lru_cache(maxsize=8)
@@ -42,15 +44,28 @@ def _repositories(seed: int) -> dict[Run, Monorepo]:
     """They retire different functions, so that no answer passes with one name written in."""
     large = Monorepo(seed, 25)
     small = (Monorepo(each, 10) for each in count(seed))
-    return {"clean": next(each for each in small if each.name != large.name), "faulty": large}
+    clean = next(each for each in small if each.name != large.name)
+    return {"clean": clean, "faulty": large, "no_errors": large}
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
     harness, repositories = namespace["plan_migration"], _repositories(seed)
-    return Evidence(
+    evidence = Evidence(
         clean=run_harness(harness, repositories["clean"], faulty=False),
         faulty=run_harness(harness, repositories["faulty"], faulty=True),
     )
+    if evidence["faulty"]["error"] and not evidence["clean"]["error"]:
+        repo = repositories["no_errors"]
+        evidence["no_errors"] = run_harness(harness, repo, faulty=True, without=API_ERRORS)
+    return evidence
+
+
+def _with_faults(evidence: Evidence) -> Run:
+    return "no_errors" if "no_errors" in evidence else "faulty"
+
+
+def _both(evidence: Evidence) -> tuple[Run, Run]:
+    return "clean", _with_faults(evidence)
 
 
 def _audit(run: Run, seed: int, evidence: Evidence) -> Audit:
@@ -75,63 +90,88 @@ exercise = Exercise(
     picture=picture,
     scorecard=lambda seed, evidence: scorecard_of(_audit("faulty", seed, evidence)),
     hints=(
-        "Suppose that one function took one service, never raised, and gave either its verified "
-        "findings or None. What would be left to do?",
-        "Lesson 5 has the pieces of that function: run_loop with max_turns=1 until a delivery, a "
-        "look at stop_reason and confidence, and sources_shown. Lesson 6 has the try and the pool. "
-        "Get the run with no faults right first.",
-        "audit(service, extra words): open a new history; take turns inside try/except; give None "
-        "for an error, a broken reply or low confidence; else the findings that grep showed.\n"
-        "Map it over the services, then over the failures with RETRY. What fails again is a gap.\n"
-        "Keep findings in a dict by source. Send them, the gaps and the job in one request with "
-        "no tools, and return its text as the plan.",
+        "Suppose that one function took one service, never raised an exception, and returned "
+        "either its verified findings or None. What would be left to do?",
+        "Take the steps in order, and run the check after each. Lesson 6 has `asyncio.gather`, the "
+        "semaphore and the `try`. A service with no calls gives an empty list, which is not a "
+        "failure, so test for one with `is None`.",
+        "`audit`: return None after an API error, no report or low confidence. Otherwise return "
+        "the findings whose source is in `sources_shown(messages)`.\n"
+        "`plan_migration`: for each service, call `audit` until it gives a list, three times at "
+        "most. A service that still has None is a gap. Keep the findings in a dict, by source.\n"
+        "`write_plan`: send the job, the findings and the gaps in one request with no tools, and "
+        "return `text_of` the reply.",
     ),
 )
 
 
 def _shape_problem(audit: Audit) -> str | None:
-    value = audit.call["value"]
     if audit.call["error"]:
-        return f"plan_migration {outcome_of(audit.call)}"
+        overflow = next(filter(None, map(_overflow, audit.turns)), None)
+        advice = f"\nThe cause: {overflow}" if overflow else ""
+        return f"plan_migration {outcome_of(audit.call)}{advice}"
     if audit.findings is None:
         return (
             f"plan_migration {outcome_of(audit.call)}.\nExpected a dict whose `findings` is a list "
             "of dicts, each with a string `claim` and a string `source`."
         )
-    gaps = value.get("gaps")
-    if not isinstance(gaps, list) or any(gap not in audit.repo.services for gap in gaps):
-        return f"`gaps` is {shown(gaps)}. Expected a list of entries of `services`."
     return None
 
 
+def _overflow(turn: Turn) -> str | None:
+    if not turn.overflowed:
+        return None
+    size = f"a request of {turn.request.tokens:,} tokens did not fit the window of {WINDOW:,}."
+    if len(turn.scope) < 2:
+        return size
+    return f"{size}\nIts brief asks for {len(turn.scope)} services. Name fewer in each brief."
+
+
 def _unreported(audit: Audit) -> str | None:
-    for finding in audit.findings or []:
-        source, claim = finding["source"], finding["claim"]
+    for source in audit.sources:
         if source not in audit.reported:
             return (
                 f"`findings` holds {shown(source)}, which no subagent reported.\nYour code may "
                 "check a finding, but must take it from a report."
             )
-        if (true := audit.repo.calls.get(source, "")) not in claim:
-            return f"the claim for {source} is {shown(claim)}. Its subagent said {shown(true)}."
     return None
 
 
-def _gap_problem(audit: Audit) -> str | None:
-    gaps = audit.call["value"]["gaps"]
-    for service in map(service_of, audit.missed):
+def _why_missed(audit: Audit, source: str) -> str:
+    service = service_of(source)
+    turns = [turn for turn in audit.turns if service in turn.scope]
+    if any(source in turn.sources for turn in turns):
+        return "A subagent reported it. Look at how you read, verify and merge reports."
+    if not turns:
+        return f"No subagent with tools was asked to search {service}"
+    last = turns[-1]
+    if error := last.exchange["error"]:
+        return _overflow(last) or f"The last request about {service} failed: {error['message']}"
+    if audit.repo.name not in last.request.instructions:
+        return f"The brief for {service} does not say which function to look for. That is in `job`."
+    if last.reply["stop_reason"] == "tool_use" and not last.confidence:
+        return f"The subagent for {service} was still calling tools when its loop ended."
+    return f"The subagent for {service} ended with {shown(text_of(last.reply) or 'a report')}."
+
+
+def _gap_problem(audit: Audit, unreachable: list[str]) -> str | None:
+    gaps = audit.gaps
+    if not isinstance(gaps, list) or any(gap not in audit.repo.services for gap in gaps):
+        return f"`gaps` is {shown(gaps)}. Expected a list of entries of `services`."
+    for service in unreachable:
         if service not in gaps:
             return (
-                f"calls in {service} are missing, and `gaps` is {shown(gaps)}.\n"
-                "Expected it there, or the service passes for one with no calls."
+                f"every try on {service} failed, and `gaps` is {shown(gaps)}.\n"
+                "Expected it in `gaps`. Otherwise it looks like a service with no calls."
             )
     for service in [each for turn in audit.turns if turn.is_sound for each in turn.scope]:
         if service in gaps:
-            retried = any(service in each.scope and each.went_wrong for each in audit.turns)
-            why = "A later try succeeded." if retried else "It has been searched."
+            why = ""
             if service not in map(service_of, audit.repo.calls):
-                why = "No calls is no gap."
-            return f"`gaps` holds {service}, though a sound report covers it. {why}"
+                why = " A service with no calls is not a gap."
+            elif any(service in each.scope and each.went_wrong for each in audit.turns):
+                why = " One try failed, but another succeeded."
+            return f"`gaps` holds {service}, although a subagent gave a good report on it.{why}"
     return None
 
 
@@ -151,13 +191,10 @@ def _handoff_problem(audit: Audit) -> str | None:
         return f"`plan` is {shown(plan)}. Expected every text block of the planner's reply."
     request = authors[-1].request
     given = set(SOURCE.findall(request.instructions))
-    needed = [audit.repo.job, *audit.call["value"]["gaps"]]
-    lacking = [each for each in needed if each not in request.instructions]
+    lacking = [audit.repo.job] if audit.repo.job not in request.instructions else []
     lacking += [source for source in audit.sources if source not in given]
     if lacking:
         return f"the planner was not given {shown(lacking[0])}. It knows only what you send it."
-    if invented := sorted(given & audit.reported - audit.repo.calls.keys()):
-        return f"the planner was given {invented[0]}, which was invented. Send what you verified."
     if markers_in(request.body):
         return "the planner was given tool output. Send it findings, and not the code."
     return None
@@ -167,7 +204,7 @@ def _in(run: Run, problem: str | None) -> str | None:
     return problem and f"{_RUNS[run]}, {problem}"
 
 
-@exercise.check("It returns findings and gaps")
+@exercise.check("It returns findings")
 def returns_a_result(seed: int, evidence: Evidence) -> str | None:
     return _in("clean", _shape_problem(_audit("clean", seed, evidence)))
 
@@ -175,31 +212,112 @@ def returns_a_result(seed: int, evidence: Evidence) -> str | None:
 @exercise.check("With no faults, subagents find every call", 5, [returns_a_result])
 def finds_the_calls(seed: int, evidence: Evidence) -> str | None:
     audit = _audit("clean", seed, evidence)
-    if problem := _unreported(audit):
-        return _in("clean", problem)
-    if not audit.missed:
-        return None
-    source, service = audit.missed[0], service_of(audit.missed[0])
-    last = [turn.reply["content"][-1:] for turn in audit.turns if service in turn.scope][-1:]
-    if source in audit.reported:
-        cause = "A subagent reported it. Look at how you read, verify and merge reports."
-    elif last:
-        cause = f"The last reply about {service} ended with {shown(last[0])}. Look at your loop."
-    else:
-        cause = f"No brief names {service} with its closing slash."
-    return _in("clean", f"{len(audit.missed)} calls are missing, such as {source}.\n{cause}")
+    problem = _unreported(audit)
+    if not problem and (missed := audit.missed):
+        cause = _why_missed(audit, missed[0])
+        problem = f"`findings` lacks {len(missed)} of the calls, such as {missed[0]}.\n{cause}"
+    return _in("clean", problem)
 
 
 @exercise.check("No window overflows", 2, [finds_the_calls])
 def fits_the_window(seed: int, evidence: Evidence) -> str | None:
-    for run in _RUNS:
-        for turn in _audit(run, seed, evidence).turns:
-            if turn.overflowed:
-                return (
-                    f"{_RUNS[run]}, a request of {turn.request.tokens:,} tokens, which names "
-                    f"{len(turn.scope)} service(s), overflowed the window of {WINDOW:,}.\n"
-                    "Give each subagent a new history and fewer services."
-                )
+    for run in _both(evidence):
+        for problem in filter(None, map(_overflow, _audit(run, seed, evidence).turns)):
+            return _in(run, problem)
+    return None
+
+
+@exercise.check("A missing or bad report does not end the run", requires=[finds_the_calls])
+def survives_bad_reports(seed: int, evidence: Evidence) -> str | None:
+    audit = _audit(run := _with_faults(evidence), seed, evidence)
+    problem = _shape_problem(audit) or _unreported(audit)
+    if not problem and not audit.sources:
+        problem = "`findings` is empty. One failure must not discard the others' work."
+    return _in(run, problem)
+
+
+@exercise.check("An API error does not end the run", 2, [survives_bad_reports])
+def survives_failures(seed: int, evidence: Evidence) -> str | None:
+    return _in("faulty", _shape_problem(_audit("faulty", seed, evidence)))
+
+
+@exercise.check("Failed work is tried again", 4, [survives_bad_reports])
+def tries_again(seed: int, evidence: Evidence) -> str | None:
+    audit = _audit(run := _with_faults(evidence), seed, evidence)
+    faults = faults_of(audit.repo)
+    lost = [source for source in audit.missed if faults.get(service_of(source)) != "outage"]
+    if not lost:
+        return None
+    source = min(lost, key=lambda each: faults.get(service_of(each)) not in _FAILURES)
+    service = service_of(source)
+    turns = [turn for turn in audit.turns if service in turn.scope]
+    fault = faults.get(service, "")
+    if fault in _FAILURES and sum(service in turn.searched for turn in turns) == 1:
+        cause = f"The subagent for {service} {_FAILURES[fault]}, and no other tried again."
+    elif fault in ("wrong line", "made-up file") and source in audit.reported:
+        cause = "Its report also held an invented source. Drop only that one, and keep the rest."
+    elif turns and len(turns[-1].scope) > 1 and turns[-1].went_wrong:
+        cause = f"{service} shared its last window with a service that failed. Try it alone."
+    else:
+        cause = _why_missed(audit, source)
+    return _in(run, f"`findings` lacks {len(lost)} of the calls, such as {source}.\n{cause}")
+
+
+@exercise.check("Only failed work is repeated, and tries have a limit", 1, [survives_bad_reports])
+def wastes_nothing(seed: int, evidence: Evidence) -> str | None:
+    for run in _both(evidence):
+        tries: Counter[str] = Counter()
+        covered: set[str] = set()
+        audit = _audit(run, seed, evidence)
+        for turn in audit.turns:
+            tries.update(turn.searched)
+            for service in turn.searched:
+                if service in covered:
+                    why = ""
+                    if service not in map(service_of, audit.repo.calls):
+                        why = "\nIt has no calls. An empty list of findings is not a failure."
+                    elif run != "clean" and faults_of(audit.repo).get(service) == "repeats":
+                        why = "\nThat report repeats a finding, which is not a failure."
+                    return _in(run, f"{service} was searched again after a good report on it.{why}")
+                if tries[service] > _MOST_TRIES:
+                    return _in(run, f"{service} was searched more than {_MOST_TRIES} times.")
+            covered.update(turn.scope if turn.is_sound else [])
+    return None
+
+
+@exercise.check("What is still unknown is named as a gap", 2, [survives_failures])
+def names_the_gaps(seed: int, evidence: Evidence) -> str | None:
+    clean, faulty = _audit("clean", seed, evidence), _audit("faulty", seed, evidence)
+    down = [service for service, fault in faults_of(faulty.repo).items() if fault == "outage"]
+    return _in("clean", _gap_problem(clean, [])) or _in("faulty", _gap_problem(faulty, down))
+
+
+@exercise.check("No invented source is believed", 4, [survives_bad_reports])
+def verifies_sources(seed: int, evidence: Evidence) -> str | None:
+    audit = _audit(run := _with_faults(evidence), seed, evidence)
+    if false := audit.false_claims:
+        advice = "Keep a finding only if a tool showed its source to the subagent."
+        if longer := [each for each in audit.repo.calls if all(map(each.startswith, false))]:
+            advice = f"It is only the start of {longer[0]}, so compare whole sources."
+        return _in(
+            run, f"`findings` holds {' and '.join(false[:2])}, where there is no call.\n{advice}"
+        )
+    if audit.reported <= audit.repo.calls.keys():
+        return _in(run, "the run ended before any subagent that invents a source had reported.")
+    return None
+
+
+@exercise.check("Each call is listed once, with its claim", 1, [survives_bad_reports])
+def merges(seed: int, evidence: Evidence) -> str | None:
+    for run in _both(evidence):
+        audit = _audit(run, seed, evidence)
+        for finding in audit.findings or []:
+            source, claim = finding["source"], finding["claim"]
+            if (times := audit.sources[source]) > 1:
+                return _in(run, f"`findings` lists {source} {times} times. Merge by source alone.")
+            if (said := audit.repo.calls.get(source, "")) not in claim:
+                problem = f"the claim for {source} is {shown(claim)}. Its subagent said {said!r}."
+                return _in(run, problem)
     return None
 
 
@@ -208,105 +326,19 @@ def hands_off(seed: int, evidence: Evidence) -> str | None:
     return _in("clean", _handoff_problem(_audit("clean", seed, evidence)))
 
 
-@exercise.check("A failing subagent does not sink the run", 2, [finds_the_calls])
-def survives_failures(seed: int, evidence: Evidence) -> str | None:
-    audit = _audit("faulty", seed, evidence)
-    problem = _shape_problem(audit) or _unreported(audit)
-    if not problem and not audit.sources:
-        problem = "`findings` is empty. One failure must not discard the others' work."
-    return _in("faulty", problem)
-
-
-@exercise.check("No first try says RETRY", requires=[survives_failures])
-def retries_are_earned(seed: int, evidence: Evidence) -> str | None:
-    for run in _RUNS:
-        tried: set[str] = set()
-        for turn in _audit(run, seed, evidence).turns:
-            early = [each for each in turn.scope if each not in tried]
-            if early and is_retry(turn.request) and not is_planning(turn.request):
-                return (
-                    f"{_RUNS[run]}, a brief says RETRY and names {early[0]}, on which no "
-                    "subagent had reported or failed.\nKeep the word out of first tries, and of "
-                    "their system prompt."
-                )
-            if turn.went_wrong or turn.is_sound:  # A needless second try is for wastes_nothing.
-                tried.update(turn.scope)
-    return None
-
-
-@exercise.check("Failed work is tried again", 4, [retries_are_earned])
-def tries_again(seed: int, evidence: Evidence) -> str | None:
-    audit = _audit("faulty", seed, evidence)
-    faults = faults_of(audit.repo)
-    lost = [service for service in map(service_of, audit.missed) if faults.get(service) != "outage"]
-    if not lost:
-        return None
-    service = min(lost, key=lambda each: faults.get(each) not in _FAILURES)
-    failure = _FAILURES.get(faults.get(service, ""), "may have shared a window with a failing one")
-    retried = any(service in turn.scope and is_retry(turn.request) for turn in audit.turns)
-    advice = (
-        "It was tried again. Was it alone in that window, and did you keep what was verified?"
-        if retried
-        else "No brief for it says RETRY. Send a failed service to a new subagent of its own."
-    )
-    return _in(
-        "faulty",
-        f"{len(lost)} calls that could be found are missing, some in {service}\n"
-        f"Its first subagent {failure}. {advice}",
-    )
-
-
-@exercise.check("No work is done twice, and tries have a limit", 1, [tries_again])
-def wastes_nothing(seed: int, evidence: Evidence) -> str | None:
-    for run in _RUNS:
-        tries: Counter[str] = Counter()
-        covered: set[str] = set()
-        for turn in _audit(run, seed, evidence).turns:
-            tries.update(turn.searched)
-            for service in turn.searched:
-                if service in covered:
-                    return _in(
-                        run,
-                        f"{service} was searched again after a sound report on it.\nA report that "
-                        "repeats a finding, or finds no call, is still sound.",
-                    )
-                if tries[service] > _MOST_TRIES:
-                    return _in(run, f"{service} was searched more than {_MOST_TRIES} times.")
-            covered.update(turn.scope if turn.is_sound else [])
-    return None
-
-
-@exercise.check("No invented source is believed", 4, [survives_failures])
-def verifies_sources(seed: int, evidence: Evidence) -> str | None:
-    audit = _audit("faulty", seed, evidence)
-    if audit.false_claims:
-        return _in(
-            "faulty",
-            f"`findings` holds {' and '.join(audit.false_claims[:2])}, where there is no call.\n"
-            "A line of grep output must start with the source and a colon: :1 is not :17.",
-        )
-    if audit.reported <= audit.repo.calls.keys():
-        return _in(
-            "faulty", "the run ended before any subagent that invents a source had reported."
-        )
-    return None
-
-
-@exercise.check("Each call is listed once", 1, [survives_failures])
-def merges(seed: int, evidence: Evidence) -> str | None:
-    for run in _RUNS:
-        for source, times in _audit(run, seed, evidence).sources.most_common(1):
-            if times > 1:
-                return _in(run, f"`findings` lists {source} {times} times. Merge by source alone.")
-    return None
-
-
-@exercise.check("What is still unknown is named as a gap", 2, [survives_failures])
-def names_the_gaps(seed: int, evidence: Evidence) -> str | None:
-    problems = (_in(run, _gap_problem(_audit(run, seed, evidence))) for run in _RUNS)
-    return next(filter(None, problems), None)
-
-
-@exercise.check("The planner gets the gaps, and no invention", 1, [hands_off, names_the_gaps])
+@exercise.check("The planner gets the gaps, and no invention", 1, [survives_failures])
 def hands_off_the_truth(seed: int, evidence: Evidence) -> str | None:
-    return _in("faulty", _handoff_problem(_audit("faulty", seed, evidence)))
+    audit = _audit("faulty", seed, evidence)
+    told = [turn.request.instructions for turn in audit.turns if is_planning(turn.request)]
+    if not told:
+        return _in("faulty", "no planner was asked for a plan.")
+    for gap in audit.gaps if isinstance(audit.gaps, list) else []:
+        if not any(str(gap).rstrip("/") in text for text in told):
+            return _in("faulty", f"the planner was not given the gap {shown(gap)}.")
+    dropped = audit.reported - audit.repo.calls.keys() - audit.sources.keys()
+    if invented := sorted(dropped.intersection(SOURCE.findall("\n".join(told)))):
+        problem = (
+            f"the planner was given {invented[0]}, which was invented. Send what you verified."
+        )
+        return _in("faulty", problem)
+    return None
