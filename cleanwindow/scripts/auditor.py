@@ -10,8 +10,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Literal
 
-from anthropic import DEFAULT_MAX_RETRIES
-
 from cleanwindow.messages import is_failure
 from cleanwindow.mock.script import Call, Failure, Reply
 from cleanwindow.projects.monorepo import Monorepo, claim, service_of
@@ -32,6 +30,7 @@ _WORD_START = r"(?:(?<=\\n)|(?<![\\\w]))"  # In JSON, a new line is a backslash 
 SOURCE = re.compile(rf"{_WORD_START}[a-z]+/[a-z]+\.py:\d+")
 _DEFINITION = re.compile(r"(\d+)\tdef (\w+)")
 _DELIVER = DELIVER_REPORT["name"]
+_SENT_BY_THE_SDK = 3  # A request, and the two retries that the SDK makes by default.
 
 
 def faults_of(repo: Monorepo) -> dict[str, Fault]:
@@ -103,7 +102,7 @@ class Auditor:
         """An overload outlasts the SDK's own retries of a request, and no more than that."""
         same_request = request.fingerprints[-1]
         if "overload" in faults.values():
-            self._overloads[same_request] = 1 + DEFAULT_MAX_RETRIES
+            self._overloads[same_request] = _SENT_BY_THE_SDK
         if self._overloads[same_request]:
             self._overloads[same_request] -= 1
             return True

@@ -11,7 +11,7 @@ from pathlib import Path
 import anthropic
 import numpy as np
 import pytest
-from support.bank import EXERCISE_IDS, setup_of, solution_of
+from support.bank import EXERCISE_IDS, answers_to, setup_of, solution_of
 
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import observe
@@ -111,7 +111,10 @@ def check(fault, exercise_id, seeds):
     exercise = exercise_named(exercise_id)
     right = {"pass_back": lambda steps: steps[-1]}
     if exercise_id in EXERCISE_IDS:
-        exec(f"{setup_of(exercise_id)}\n{solution_of(exercise_id)}", right)
+        # The faults wrap a plain function, so an async solution gives way to an answer that is one.
+        sources = [solution_of(exercise_id), *(a.source for a in answers_to(exercise_id, "right"))]
+        source = next(each for each in sources if "async def" not in each)
+        exec(f"{setup_of(exercise_id)}\n{source}", right)
     for seed in seeds:
         rng = random.Random(f"{exercise_id} {fault.__name__} {seed}")
         name = exercise.names[seed % len(exercise.names)]

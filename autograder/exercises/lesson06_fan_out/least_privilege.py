@@ -196,7 +196,8 @@ def _privilege_problem(node: Node, evidence: Evidence) -> str | None:
             return f"{_who(node)} may use {min(lacking)}, but was not offered it."
     for result in _results(node.agent, evidence):
         if result.name in node.may_use and (result.is_error or result.name not in ran):
-            return f"{_who(node)} called {result.name}, which it may use, and got {shown(result.text)}."
+            got = shown(result.text)
+            return f"{_who(node)} called {result.name}, which it may use, and got {got}."
     return None
 
 

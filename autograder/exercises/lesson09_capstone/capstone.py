@@ -108,7 +108,7 @@ exercise = Exercise(
 def _shape_problem(audit: Audit) -> str | None:
     if audit.call["error"]:
         overflow = next(filter(None, map(_overflow, audit.turns)), None)
-        advice = f"\nThe cause: {overflow}" if overflow else ""
+        advice = f"\nBefore that, {overflow}" if overflow else ""
         return f"plan_migration {outcome_of(audit.call)}{advice}"
     if audit.findings is None:
         return (
