@@ -19,7 +19,10 @@ HandedOut = Sequence[Json] | None
 """The cells that a class was given, which an edit or an upgrade can part from those installed."""
 
 _FENCED = re.compile(r"^```\w*[ \t]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
-_STARTS_AS_CODE = re.compile(r"(?:\s|#.*+)*+(?:(?:async def|def|class|from|import) |@|\w+ = )")
+_STARTS_AS_CODE = re.compile(r"(?:\s|#.*+)*+(?:(?:async def|def|class|from|import) |@|\w+ ?=)")
+_IMPORT = re.compile(r"^(?:from [\w.]+ )?import (\([^()]*\)|.*)", re.MULTILINE)
+_HEADING = re.compile(r"\A#{1,6} (?=(?:async def|def|class) \w+\(|import \w+\n|[A-Z_]+ = )")
+"""Jupyter's keys 1 to 6 make a cell Markdown, and its first line a heading."""
 
 
 def setup_missing_from(
@@ -41,19 +44,24 @@ def code_in_text_cells(cells: Sequence[Json], given: Sequence[Json]) -> dict[int
     unchanged = set(map(words_of, given))
     kinds = {grade_id_of(cell): cell["cell_type"] for cell in given}
     code = "\n".join(c["source"] for c in cells if is_code(c) and words_of(c) not in unchanged)
-    needed = {*exercises_by_name(), *re.findall(r"\w+", code)} - names_defined(code)
+    needed = {*exercises_by_name(), *re.findall(r"\w+", code)} - _names_bound(code)
     found = {}
     for index, cell in enumerate(cells):
         source, was = cell["source"], kinds.get(grade_id_of(cell))
-        if is_code(cell) or words_of(cell) in unchanged or grade_id_of(cell).endswith("setup"):
+        if is_code(cell) or words_of(cell) in unchanged:
             continue
         if was == "code":
-            source = "\n".join(_FENCED.findall(source)) or source
+            source = "\n".join(_FENCED.findall(source)) or _HEADING.sub("", source)
         elif was or not _STARTS_AS_CODE.match(source):
             continue
-        if needed & names_defined(source):
+        if needed & _names_bound(source):
             found[index] = source
     return found
+
+
+def _names_bound(source: str) -> set[str]:
+    imported = set(re.findall(r"\w+", " ".join(_IMPORT.findall(source))))
+    return names_defined(source) | imported
 
 
 def rearrangements(

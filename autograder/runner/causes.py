@@ -3,20 +3,24 @@
 import re
 import sys
 
+_NO_FILE = "it reads a file or folder that the grader does not have"
 _ANYWHERE = {
     r"No module named \\?'([\w.]+)": "it imports {}, which is not installed where it was graded",
     r"cannot import name \\?'(\w+)": "it imports {}, which the grader's packages do not have",
     r"(?:\[Errno |Error\()(?:1|13|38)[\],] ": "confinement refused something that it does",
     r"Shell commands are not run": "it runs a shell command, which the grader refuses",
+    r"No such file or directory: ": _NO_FILE,
+    r"KeyError: '\w+'(?:\n|\\n)Your line [^\n\\]*\benviron\b": (
+        "it reads an environment variable that the grader does not have"
+    ),
     r"(?:\[Errno |Error\()(?:11|12|28)[\],] |can't start new thread": (
         "the machine ran out of memory, threads or disk space"
     ),
     r"The scripted model failed": "the course's scripted model failed",
 }
-# A scenario gives the answer all that it needs, so these count only outside one.
 _AT_TOP_LEVEL = {
-    r"FileNotFoundError|File `.*` not found": "it reads a file that the grader does not have",
-    r"KeyError.*\n.*\benviron\b": "it reads an environment variable that the grader does not have",
+    r"FileNotFoundError|File `.*` not found": _NO_FILE,
+    r"EOFError": "it asks for input, which the grader cannot give",
 }
 _LAZY_ANNOTATIONS = (3, 14)
 

@@ -1,6 +1,7 @@
 """Which top-level statements an answer depends on, told from the names in them."""
 
 import ast
+import symtable
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -24,8 +25,8 @@ class Statement:
     def of(cls, node: ast.stmt, at: Began) -> "Statement":
         names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
         reads = {name.id for name in names if isinstance(name.ctx, ast.Load)}
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            reads -= {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+        if isinstance(node, _DEFINITIONS):  # Its local `reply` is not the `reply` of a trial run.
+            reads &= set(_globals_in(symtable.symtable(ast.unparse(node), "", "exec")))
         return cls(at, set(_names_set(node)), reads, _only_defines(node))
 
 
@@ -65,6 +66,14 @@ class Dependencies:
                 yield statement
             elif statement.only_defines and name != _ANY_NAME:
                 return
+
+
+def _globals_in(scope: symtable.SymbolTable) -> Iterator[str]:
+    yield from (
+        scope.get_globals() if isinstance(scope, symtable.Function) else scope.get_identifiers()
+    )
+    for inner in scope.get_children():
+        yield from _globals_in(inner)
 
 
 def _names_set(node: ast.AST) -> Iterator[str]:

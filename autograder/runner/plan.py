@@ -7,6 +7,7 @@ from autograder.notebooks.cells import grade_id_of, is_code, roles_of
 from autograder.notebooks.repairs import setup_missing_from
 from autograder.notebooks.submission import Submission
 from autograder.runner.protocol import Observe, RunAgain, RunCell, Step
+from cleanwindow.messages import Json
 
 _MOST_EXTRA_CHECKS = 3
 
@@ -26,9 +27,18 @@ def steps_for(submission: Submission, exercise_ids: Sequence[str]) -> list[Step]
         calls = [index for index in range(len(cells)) if name in roles[index]]
         given = [index for index in calls if grade_id_of(cells[index]) == name]
         checks[each] = {*given[-1:], *calls[-_MOST_EXTRA_CHECKS:]}
-    for index, cell in enumerate(cells):
-        if is_code(cell):
+    for index in sorted(range(len(cells)), key=lambda index: _place(index, cells[index], roles)):
+        if is_code(cell := cells[index]):
             label = "The file" if submission.is_script else f"Cell {index + 1}"
             steps.append(RunCell(label=label, source=cell["source"], roles=roles[index]))
         steps += [Observe(exercise=each) for each in exercise_ids if index in checks[each]]
     return [*steps, RunAgain(), *(Observe(exercise=each) for each in exercise_ids)]
+
+
+def _place(index: int, cell: Json, roles: Sequence[list[str]]) -> float:
+    """An untouched starter must not replace an answer that was written in a new cell above it."""
+    name = grade_id_of(cell)
+    starters = (each.starter(name) for each in assignments().values() if name in each.solutions)
+    if cell["source"].strip() not in map(str.strip, starters):
+        return index
+    return next(place for place, each in enumerate(roles) if name in each) - 0.5

@@ -77,10 +77,10 @@ class Supervisor:
             job = self._job.model_copy(update={"seeds": seeds, "skipped": self._skipped})
             with self._start(job) as child:
                 self._follow(child)
-        for name in self._job.seeds.keys() - self.results.keys():
+        for name in self._unfinished():
             message = (
                 f"This has no score, as the file's other statements used up their "
-                f"{self._limits.cells_seconds:g} seconds before it was checked."
+                f"{self._limits.cells_seconds:g} seconds before the end."
             )
             held = Observation(trouble="held", message=message)
             self.results[name] = Result(self._judge(name, held))

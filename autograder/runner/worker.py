@@ -5,6 +5,7 @@ import json
 import linecache
 import math
 import threading
+from itertools import count
 from typing import IO, NamedTuple
 
 from autograder.judging.attempts import describe
@@ -31,7 +32,7 @@ from cleanwindow.windows import preview_of
 class _TooEarly(NamedTuple):
     """A statement that failed because `name` was not defined."""
 
-    name: str | None
+    name: str
     node: ast.stmt
     filename: str
     statement: Statement
@@ -99,10 +100,15 @@ class Worker:
             self._run_statement(node, filename, statement)
 
     def _run_again(self, step: int) -> None:
-        for number, (name, node, filename, first) in enumerate(list(self._too_early)):
-            if name in self._shell.namespace and not self._dependencies.is_replaced(first):
+        """Each statement that now runs may define what an earlier one lacks."""
+        for number in count():
+            ready = (each for each in self._too_early if each.name in self._shell.namespace)
+            if not (early := next(ready, None)):
+                return
+            self._too_early.remove(early)
+            if not self._dependencies.is_replaced(early.statement):
                 at = Began(step=step, statement=number)
-                self._run_statement(node, filename, Statement.of(node, at))
+                self._run_statement(early.node, early.filename, Statement.of(early.node, at))
 
     def _run_statement(self, node: ast.stmt, filename: str, statement: Statement) -> None:
         statement.failed = True
@@ -113,8 +119,9 @@ class Worker:
                 statement.failed = False
             except BaseException as error:
                 Raised(error=_explained(error)).send(self._events)
-                if isinstance(error, NameError) and statement.sets:
-                    self._too_early.append(_TooEarly(error.name, node, filename, statement))
+                name = error.name if isinstance(error, NameError) else None
+                if name and name not in self._shell.namespace:
+                    self._too_early.append(_TooEarly(name, node, filename, statement))
 
     def _begin(self, at: Began) -> bool:
         if at in self._job.skipped:

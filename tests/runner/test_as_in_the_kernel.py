@@ -24,6 +24,7 @@ NOTEBOOKS = {
     "the same, with no check": (Notebook().add_below(CHECK, STARTER).delete(CHECK), "failed"),
     "no check or set-up": (Notebook().delete(CHECK, "setup"), "passed"),
     "answer below the starter": (answering(STARTER).add_below(CHECK, RIGHT), "passed"),
+    "answer above the starter": (answering(STARTER).add_below("setup", RIGHT), "passed"),
     "answer below a syntax error": (answering("def f(").add_below(CHECK, RIGHT), "passed"),
     "corrected below": (answering(WRONG).add_below(CHECK, RIGHT), "passed"),
     "corrected, then spoilt": (
@@ -45,6 +46,18 @@ NOTEBOOKS = {
         ),
         "passed",
     ),
+    "definitions in reverse order": (
+        answering(f"TAU = 2 * PI\n{right_but_first('TAU')}").add_below(
+            CHECK, "PI = math.pi", "import math"
+        ),
+        "passed",
+    ),
+    "a call above the function that it calls": (
+        answering(f"prepare()\n{right_but_first('READY')}").add_below(
+            CHECK, "def prepare():\n    global READY\n    READY = True"
+        ),
+        "passed",
+    ),
     "an old failure is not run over the correction": (
         answering("def run_subagent(late=math.pi): ...").add_below(CHECK, "import math", RIGHT),
         "passed",
@@ -63,6 +76,19 @@ NOTEBOOKS = {
         answering(right_but_first("helper()"))
         .add_below("setup", "def helper(): ...")
         .turn_into("markdown", None),
+        "passed",
+    ),
+    "a heading": (answering(f"## {RIGHT}").turn_into("markdown", FLAGSHIP), "passed"),
+    "import in markdown": (
+        answering(right_but_first("math.pi"))
+        .add_below("setup", "import math")
+        .turn_into("markdown", None),
+        "passed",
+    ),
+    "import in a set-up cell in markdown": (
+        answering(right_but_first("pi"))
+        .write("setup", "import json\nfrom math import pi")
+        .turn_into("markdown", "setup"),
         "passed",
     ),
     "an attempt switched off": (
@@ -144,6 +170,9 @@ def test_numpys_numbers_are_numbers(runner, tmp_path):
         ("with open('prompt.txt') as file: PROMPT = file.read()", "PROMPT", "reads a file"),
         ("%run helpers.py", "helper()", "reads a file"),
         ("import os\nNAME = os.environ['MADE_UP']", "NAME", "environment variable"),
+        ("", "open('prompt.txt')", "reads a file"),
+        ("import os", "os.environ['MADE_UP']", "environment variable"),
+        ("NAME = input()", "NAME", "asks for input"),
         ("files = !ls", "files", "shell command"),
     ],
 )
@@ -162,6 +191,7 @@ def test_what_the_grader_lacks_holds_only_the_answer_that_needs_it(
         "!pip install not_installed\nimport not_installed",
         "from not_installed import helper\ndef helper(): ...",
         "try: from not_installed import helper\nexcept ImportError: helper = print",
+        "import os\nreply = os.environ['MADE_UP']\ndef helper():\n    reply = 1\n    return reply",
     ],
 )
 def test_a_wrong_answer_is_not_held_for_an_error_that_it_does_not_depend_on(

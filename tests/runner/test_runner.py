@@ -103,8 +103,9 @@ def test_a_hanging_trial_call_does_not_lose_the_answer(impatient, tmp_path):
     assert "stopped after 0.5 seconds" in outcome.notes[1]
 
 
-def test_a_files_time_is_bounded(launcher, tmp_path):
-    notebook = Notebook().add_below("setup", *[HANG] * 100)
+@pytest.mark.parametrize("place", ["setup", f"{FLAGSHIP}-check"])
+def test_a_files_time_is_bounded(launcher, tmp_path, place):
+    notebook = Notebook().write(FLAGSHIP, "").add_below(place, *[HANG] * 100, RIGHT)
     with Runner("if-available", limits=Limits(1, cells_seconds=2)) as runner:
         (verdict,) = graded(runner, notebook, tmp_path).verdicts
     assert (verdict.status, "used up their 2 seconds" in verdict.message) == ("held", True)
