@@ -1,6 +1,7 @@
 """The export plugin that a course folder's settings name."""
 
 from pathlib import Path
+from typing import Any
 
 from nbgrader.api import Gradebook
 from nbgrader.plugins import ExportPlugin
@@ -12,6 +13,11 @@ from autograder.classroom.plugins import working_in
 
 class GradesExport(ExportPlugin):  # type: ignore[misc]
     """Makes `nbgrader export` write the table that `autograder export` writes."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        with working_in(self.parent.coursedir.root, self):
+            pass  # nbgrader opens the gradebook next, and would meet a lock with a traceback.
 
     def export(self, gradebook: Gradebook) -> None:
         students, assignments = set(map(str, self.student)), set(map(str, self.assignment))

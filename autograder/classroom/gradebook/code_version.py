@@ -27,9 +27,13 @@ _CANNOT_CHANGE_A_SCORE = (
     "autograder/release.py",
     "cleanwindow/copying.py",
     "cleanwindow/course/*",
+    "cleanwindow/experiments/*",
     "cleanwindow/files.py",
+    "cleanwindow/lab/*",
     "cleanwindow/launcher.py",
     "cleanwindow/live/*",
+    "cleanwindow/recorded/*",
+    "cleanwindow/terminal.py",
     "cleanwindow/views/*",
 )
 _EXCEPTIONS = (

@@ -15,9 +15,9 @@ from autograder.classroom.course import Course
 from autograder.classroom.feedback.class_report import Result
 from autograder.classroom.gradebook.recorder import Recorder
 from autograder.classroom.gradebook.released import ReleasedAssignment
+from autograder.classroom.gradebook.results import ResultWriter
 from autograder.classroom.gradebook.scoring import ScoredSubmission, score_submission
 from autograder.classroom.gradebook.settings import update_guard
-from autograder.classroom.gradebook.table import write_grades
 from autograder.errors import UserError
 from autograder.runner import Limits, Runner
 
@@ -50,7 +50,8 @@ class ClassGrader(Configurable):
                 name: ReleasedAssignment.of(course, gradebook, name, self.time_limit)
                 for name in {folder.name for folder in folders}
             }
-            recorder = Recorder(course, gradebook, releases, self.config)
+            writer = ResultWriter(course, gradebook, self.config)
+            recorder = Recorder(course, gradebook, releases, writer)
             try:
                 changed = []
                 for folder in folders:
@@ -63,10 +64,10 @@ class ClassGrader(Configurable):
             except BaseException:
                 with suppress(UserError, OSError):  # The first error is the one to report.
                     gradebook.db.rollback()
-                    write_grades(course, gradebook)
+                    writer.write_table()
                 raise
             try:
-                write_grades(course, gradebook)
+                writer.write_table()
             except PermissionError as error:
                 raise UserError(f"The scores are saved, but grades.csv is not: {error}") from error
 

@@ -105,14 +105,12 @@ def accept_marks(gradebook: api.Gradebook) -> None:
     gradebook.db.commit()
 
 
-def assign_late_penalty(
-    gradebook: api.Gradebook, entry: Entry, notebook: str, config: Config
-) -> Entry:
+def assign_late_penalty(gradebook: api.Gradebook, entry: Entry, config: Config) -> Entry:
     """A penalty depends on the marks, the due date and extensions, so it is never reused."""
     names = {
         "student": entry.student,
         "assignment": entry.assignment,
-        "notebook": notebook,
+        "notebook": gradebook.find_submission_notebook_by_id(entry.notebook_id).name,
         "db_url": gradebook.engine.url,
     }
     no_cells = SimpleNamespace(cells=[])  # It works from the gradebook alone.

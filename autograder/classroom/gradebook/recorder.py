@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from nbgrader.api import Gradebook
-from traitlets.config import Config
 
 from autograder.classroom.course import Course
 from autograder.classroom.feedback.class_report import Result
@@ -28,10 +27,10 @@ class Recorder:
         course: Course,
         gradebook: Gradebook,
         releases: dict[str, ReleasedAssignment],
-        config: Config,
+        writer: ResultWriter,
     ) -> None:
         self._course, self._gradebook, self._releases = course, gradebook, releases
-        self._writer = ResultWriter(course, gradebook, config)
+        self._writer = writer
         self._unchanged = withdraw_replaced(course, gradebook)
         self._enrolled = {student.id for student in gradebook.students}
 

@@ -21,7 +21,7 @@ from autograder.classroom.gradebook.marks import accept_marks, assign_late_penal
 from autograder.classroom.gradebook.settings import nbgrader_config
 from autograder.classroom.gradebook.status import WorkStatus, status_of
 from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE
-from autograder.classroom.gradebook.table import GradeRow, write_grades
+from autograder.classroom.gradebook.table import GradeRow, grade_rows, write_rows
 from autograder.errors import UserError
 from cleanwindow.files import write_whole
 from cleanwindow.messages import Json
@@ -33,16 +33,16 @@ def mark_ungraded(course: Course) -> None:
     """Withdraws the results of all work that was replaced, changed or removed since grading."""
     with course.gradebook() as gradebook:
         withdraw_replaced(course, gradebook)
-        write_grades(course, gradebook)
+        ResultWriter(course, gradebook, None).write_table()
 
 
 def refresh_results(course: Course, config: Config | None = None) -> list[GradeRow]:
-    """Does what `mark_ungraded` does, and brings late penalties and feedback up to date."""
+    """Does what `mark_ungraded` does, and brings the feedback up to date."""
     with course.gradebook() as gradebook:
         writer = ResultWriter(course, gradebook, config)
         for entry in withdraw_replaced(course, gradebook).values():
             writer.write(entry, read_autograded(course, entry))
-        return write_grades(course, gradebook)
+        return writer.write_table()
 
 
 def page_of(
@@ -83,18 +83,36 @@ class ResultWriter:
     def __init__(self, course: Course, gradebook: Gradebook, config: Config | None) -> None:
         self._course, self._gradebook, self._given_config = course, gradebook, config
         self._rubrics = cache(partial(rubrics_of, course))
+        self._penalised: set[str] = set()
 
     @cached_property
     def _config(self) -> Config:
-        return nbgrader_config(self._course) if self._given_config is None else self._given_config
+        # nbgrader goes on after an error in the settings, and would then take no penalty.
+        checked = nbgrader_config(self._course)
+        return checked if self._given_config is None else self._given_config
+
+    def write_table(self) -> list[GradeRow]:
+        """A penalty follows the marks, which may have changed in work that was not written."""
+        for entry in all_entries(self._gradebook).values():
+            if entry.record and entry.id not in self._penalised:
+                self._with_penalty(entry)
+        rows = list(grade_rows(self._course, self._gradebook))
+        write_rows(self._course.grades_file, rows)
+        return rows
+
+    def _with_penalty(self, entry: Entry) -> Entry:
+        if not entry.late and entry.penalty is None:
+            return entry
+        entry = assign_late_penalty(self._gradebook, entry, self._config)
+        self._penalised.add(entry.id)
+        return entry
 
     def write(self, entry: Entry, notebook: Json | None) -> WorkStatus:
         course, student, assignment = self._course, entry.student, entry.assignment
         submitted = course.submitted / student / assignment
         autograded = autograded_path(course, student, assignment)
         page = course.feedback / student / assignment / _page_name(course, assignment)
-        if entry.late or entry.penalty is not None:
-            entry = assign_late_penalty(self._gradebook, entry, autograded.stem, self._config)
+        entry = self._with_penalty(entry)
         status = status_of(submitted, entry)
         if not notebook:
             page.unlink(missing_ok=True)  # It may be out of date, and only grading can remake it.

@@ -6,42 +6,42 @@ from contextlib import chdir
 from nbgrader.apps import NbGrader
 from traitlets.config import Config
 
-from autograder.classroom.course import Course, read_record
+from autograder.classroom.course import Course, read_record, write_record
 from autograder.errors import UserError
 from autograder.judging.attempts import describe
 from autograder.release import RELEASE_PREPROCESSORS
 from cleanwindow.files import write_whole
+from cleanwindow.messages import Json
 
-_PREPROCESSOR_LINES = "\n".join(f'    "{name}",' for name in RELEASE_PREPROCESSORS)
-
-_GUARD = {
-    "exporter_class": "autograder.classroom.plugins.AutogradeExporter",
-    # These run only if nbgrader has stopped calling that exporter.
-    "sanitize_preprocessors": ["autograder.classroom.plugins.Refuse"],
-    "autograde_preprocessors": ["autograder.classroom.plugins.Refuse"],
+_PLUGINS = "autograder.classroom.plugins"
+_GUARD: dict[str, Json] = {
+    "Autograde": {
+        "exporter_class": f"{_PLUGINS}.AutogradeExporter",
+        # These run only if nbgrader has stopped calling that exporter.
+        "sanitize_preprocessors": [f"{_PLUGINS}.Refuse"],
+        "autograde_preprocessors": [f"{_PLUGINS}.Refuse"],
+    },
+    "GenerateFeedback": {"exporter_class": f"{_PLUGINS}.FeedbackExporter"},
+    "ExportApp": {"plugin_class": "autograder.classroom.grades.GradesExport"},
+    "ExchangeFactory": {"collect": f"{_PLUGINS}.Collect"},
 }
 """For nbgrader_config.json, which nbgrader reads even after an error in nbgrader_config.py."""
 
-_SETTINGS = {
-    "GenerateAssignment.preprocessors": f"[\n{_PREPROCESSOR_LINES}\n]",
-    "GenerateFeedback.exporter_class": '"autograder.classroom.plugins.FeedbackExporter"',
-    "ExportApp.plugin_class": '"autograder.classroom.grades.GradesExport"',
-    "ExchangeFactory.collect": '"autograder.classroom.plugins.Collect"',
-}
-_LINES = {name: f"c.{name} = {value}" for name, value in _SETTINGS.items()}
+_RELEASE = "c.GenerateAssignment.preprocessors"
+_RELEASE_SETTING = f"{_RELEASE} = {json.dumps(RELEASE_PREPROCESSORS, indent=4)}"
 
-_CONFIG_TEXT = """\
+_CONFIG_TEXT = f"""\
 # If this file raises an error, nbgrader logs it and goes on without these settings, so name
 # classes in strings and import nothing. `autograder grade` stops at any error here.
 # Keep nbgrader_config.json too: it is what makes `nbgrader autograde` confine students' code.
 c = get_config()  # noqa: F821
 
-{}
+{_RELEASE_SETTING}
 
 # Your own settings go below. For example:
 # c.CourseDirectory.course_id = "agents-101"  # needed by nbgrader's exchange
 # c.LateSubmissionPlugin.penalty_method = "zero"
-""".format("\n".join(_LINES.values()))
+"""
 
 
 def write_settings(course: Course) -> list[str]:
@@ -49,14 +49,13 @@ def write_settings(course: Course) -> list[str]:
     if not course.config_file.exists():
         write_whole(course.config_file, _CONFIG_TEXT.encode())
     if not course.guard_file.exists():
-        write_whole(course.guard_file, json.dumps({"Autograde": _GUARD}, indent=1).encode())
+        write_record(course.guard_file, _GUARD)
     warnings = []
-    theirs = course.config_file.read_text(encoding="utf-8", errors="replace")
-    if lacking := [line for name, line in _LINES.items() if name not in theirs]:
+    if _RELEASE.encode() not in course.config_file.read_bytes():
         warnings += [
             "Your nbgrader_config.py was kept, but lacks settings that nbgrader's own commands "
             "need. Add:",
-            *lacking,
+            _RELEASE_SETTING,
         ]
     if not update_guard(course):
         warnings.append(
@@ -69,12 +68,11 @@ def write_settings(course: Course) -> list[str]:
 def update_guard(course: Course) -> bool:
     """Completes the guard that an earlier version wrote. False if the folder has none of ours."""
     settings = read_record(course.guard_file)
-    autograde = settings.get("Autograde", {})
-    if autograde.get("exporter_class") != _GUARD["exporter_class"]:
+    if settings.get("Autograde", {}).get("exporter_class") != _GUARD["Autograde"]["exporter_class"]:
         return False
-    if autograde | _GUARD != autograde:
-        settings["Autograde"] = autograde | _GUARD
-        write_whole(course.guard_file, json.dumps(settings, indent=1).encode())
+    complete = settings | {name: settings.get(name, {}) | ours for name, ours in _GUARD.items()}
+    if complete != settings:
+        write_record(course.guard_file, complete)
     return True
 
 

@@ -34,12 +34,6 @@ class GradeRow:
     flags: str = ""
 
 
-def write_grades(course: Course, gradebook: Gradebook) -> list[GradeRow]:
-    rows = list(grade_rows(course, gradebook))
-    write_rows(course.grades_file, rows)
-    return rows
-
-
 def write_rows(path: Path, rows: Iterable[GradeRow]) -> None:
     header = [each.name for each in fields(GradeRow)]
     text = to_csv([header, *([_cell(getattr(row, name)) for name in header] for row in rows)])

@@ -33,6 +33,7 @@ from support.notebooks import FLAGSHIP, LAST, RIGHT, STARTER
 
 from autograder.classroom.gradebook import marks, released
 from autograder.classroom.gradebook.grader import ClassGrader
+from autograder.classroom.gradebook.results import mark_ungraded
 from autograder.classroom.gradebook.settings import nbgrader_config
 from autograder.notebooks.assignments import assignments, source_of
 from autograder.runner import Runner, grading
@@ -262,6 +263,12 @@ def test_late_penalties_and_the_exchange_keep_working(course, tmp_path):
     with course.gradebook() as gradebook:
         gradebook.update_or_create_assignment(ASSIGNMENT, duedate="2027-01-31 23:59:00 UTC")
     assert autograder("grade") == 0
+    mark(course, "007", WRITTEN, 2)
+    assert autograder("grade", "--student", "012") == 0
+    assert rows(course)["007"]["score"] == "0"
+    mark(course, "007", WRITTEN, 4)
+    mark_ungraded(course)
+    assert rows(course)["007"]["score"] == "0"
     mark(course, "007", WRITTEN, 6)
     assert autograder("grade") == 0
     assert (rows(course)["007"]["score"], rows(course)["007"]["late_penalty"]) == (

@@ -12,10 +12,13 @@ from nbgrader.coursedir import CourseDirectory
 from sqlalchemy import Engine, event
 from support.class_notebooks import ASSIGNMENT
 from support.course_folder import autograder, collect, contents
-from support.marking import first_solved, scores
+from support.marking import configure, first_solved, nbgrader, scores
+from support.notebooks import FLAGSHIP
 
 from autograder.classroom.gradebook import database
+from autograder.classroom.gradebook.grader import ClassGrader
 from autograder.classroom.gradebook.settings import nbgrader_config
+from autograder.errors import UserError
 
 
 @pytest.fixture
@@ -40,6 +43,32 @@ def test_a_locked_gradebook(course, every_command_says, monkeypatch, statement):
         other.execute(statement)
         every_command_says("gradebook.db is locked by another program")
     assert autograder("grade") == 0
+
+
+@pytest.mark.slow
+def test_nbgrader_export_on_a_locked_gradebook(course):
+    with closing(sqlite3.connect(course.gradebook_file)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        run = nbgrader("export")
+    assert run.returncode == 2
+    assert "locked by another program" in run.stderr and "Traceback" not in run.stderr
+
+
+def test_an_error_in_the_settings_exports_no_wrong_score(course, runner_double):
+    runner_double.holds[FLAGSHIP] = "The machine stalled."
+    path = first_solved().submit(course, "007")
+    autograder("grade")
+    configure(course, "import no_such_module")
+    assert nbgrader("export").returncode == 0
+    assert scores(course)["007"] == ("held", "")
+
+    path.with_name("timestamp.txt").write_text("2027-02-01 12:00:00 UTC")
+    with course.gradebook() as gradebook:
+        gradebook.update_or_create_assignment(ASSIGNMENT, duedate="2027-01-31 23:59:00 UTC")
+    runner_double.holds.clear()
+    with pytest.raises(UserError, match="no_such_module"):  # The late policy may be in them.
+        list(ClassGrader().grade(course, [path.parent], force=False))
+    assert scores(course)["007"] == ("held", "")
 
 
 def test_two_runs_at_once(course, every_command_says):
