@@ -7,7 +7,9 @@ _NO_FILE = "it reads a file or folder that the grader does not have"
 _ANYWHERE = {
     r"No module named \\?'([\w.]+)": "it imports {}, which is not installed where it was graded",
     r"cannot import name \\?'(\w+)": "it imports {}, which the grader's packages do not have",
-    r"(?:\[Errno |Error\()(?:1|13|38)[\],] ": "confinement refused something that it does",
+    r"(?:\[Errno |Error\()(?:1|13|38|-\d)[\],] |getpwuid\(|No username set": (
+        "confinement refused something that it does"
+    ),
     r"Shell commands are not run": "it runs a shell command, which the grader refuses",
     r"No such file or directory: ": _NO_FILE,
     r"KeyError: '\w+'(?:\n|\\n)Your line [^\n\\]*\benviron\b": (

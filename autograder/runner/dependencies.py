@@ -19,6 +19,8 @@ class Statement:
     """The names that it binds, or whose objects it seems to change."""
     reads: set[str]
     only_defines: bool = False
+    calls: bool = False
+    """It assigns what a call returns, and the call may change anything."""
     failed: bool = False
 
     @classmethod
@@ -27,7 +29,8 @@ class Statement:
         reads = {name.id for name in names if isinstance(name.ctx, ast.Load)}
         if isinstance(node, _DEFINITIONS):  # Its local `reply` is not the `reply` of a trial run.
             reads &= set(_globals_in(symtable.symtable(ast.unparse(node), "", "exec")))
-        return cls(at, set(_names_set(node)), reads, _only_defines(node))
+        calls = isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Call)
+        return cls(at, set(_names_set(node)), reads, _only_defines(node), calls)
 
 
 class Dependencies:
@@ -38,7 +41,7 @@ class Dependencies:
         self._mentioned: set[str] = set()
 
     def add(self, statement: Statement) -> None:
-        if not statement.only_defines or statement.sets & self._mentioned:
+        if statement.calls or not statement.only_defines or statement.sets & self._mentioned:
             self.changes += 1
         self._mentioned |= statement.sets | statement.reads
         for name in statement.sets:

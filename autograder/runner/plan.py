@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from autograder.notebooks.assignments import CHECK_SUFFIX, assignments
-from autograder.notebooks.cells import grade_id_of, is_code, roles_of
+from autograder.notebooks.cells import exercises_by_name, grade_id_of, is_code, roles_of
 from autograder.notebooks.repairs import setup_missing_from
 from autograder.notebooks.submission import Submission
 from autograder.runner.protocol import Observe, RunAgain, RunCell, Step
@@ -13,7 +13,7 @@ _MOST_EXTRA_CHECKS = 3
 
 
 def steps_for(submission: Submission, exercise_ids: Sequence[str]) -> list[Step]:
-    """An exercise is observed where the notebook checks it, and at the end."""
+    """An exercise is observed where the notebook checks it, before the next one, and at the end."""
     cells = submission.cells
     involved = [each.id for each in assignments().values() if each.solutions.keys() & exercise_ids]
     steps: list[Step] = [
@@ -21,24 +21,32 @@ def steps_for(submission: Submission, exercise_ids: Sequence[str]) -> list[Step]
         for each in involved
         for source in setup_missing_from(cells, each, submission.handed_out).values()
     ]
-    roles, checks = [roles_of(cell) for cell in cells], {}
-    for each in exercise_ids:
-        name = each + CHECK_SUFFIX
-        calls = [index for index in range(len(cells)) if name in roles[index]]
-        given = [index for index in calls if grade_id_of(cells[index]) == name]
-        checks[each] = {*given[-1:], *calls[-_MOST_EXTRA_CHECKS:]}
+    roles = [roles_of(cell) for cell in cells]
+    chances = {each: _chances_of(each, cells, roles) for each in exercise_ids}
     for index in sorted(range(len(cells)), key=lambda index: _place(index, cells[index], roles)):
         if is_code(cell := cells[index]):
             label = "The file" if submission.is_script else f"Cell {index + 1}"
             steps.append(RunCell(label=label, source=cell["source"], roles=roles[index]))
-        steps += [Observe(exercise=each) for each in exercise_ids if index in checks[each]]
+        if due := [Observe(exercise=each) for each in exercise_ids if index in chances[each]]:
+            steps += [RunAgain(), *due]
     return [*steps, RunAgain(), *(Observe(exercise=each) for each in exercise_ids)]
 
 
+def _chances_of(exercise_id: str, cells: Sequence[Json], roles: Sequence[list[str]]) -> set[int]:
+    """The cells after which it is observed."""
+    check, others = exercise_id + CHECK_SUFFIX, set(exercises_by_name().values()) - {exercise_id}
+    calls = [index for index, each in enumerate(roles) if check in each]
+    given = [index for index in calls if grade_id_of(cells[index]) == check]
+    # The next answer may reuse the name of a helper that stands below this one's check.
+    start = max(calls, default=len(cells))
+    before_next = [i for i in range(start, len(cells) - 1) if others.intersection(roles[i + 1])]
+    return {*given[-1:], *calls[-_MOST_EXTRA_CHECKS:], *before_next[:1]}
+
+
 def _place(index: int, cell: Json, roles: Sequence[list[str]]) -> float:
-    """An untouched starter must not replace an answer that was written in a new cell above it."""
-    name = grade_id_of(cell)
-    starters = (each.starter(name) for each in assignments().values() if name in each.solutions)
-    if cell["source"].strip() not in map(str.strip, starters):
-        return index
-    return next(place for place, each in enumerate(roles) if name in each) - 0.5
+    """An untouched starter must not replace an answer that was written above it."""
+    for assignment in assignments().values():
+        for name in assignment.solutions.keys() & roles[index]:
+            if cell["source"].strip() == assignment.starter(name).strip():
+                return next(place for place, each in enumerate(roles) if name in each) - 0.5
+    return index

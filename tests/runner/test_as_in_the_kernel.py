@@ -8,6 +8,7 @@ from support.runner import answer_that_does, graded, right_but_first, statuses
 from autograder.judging.verdict import judge
 from autograder.notebooks.submission import read_submission
 from autograder.runner import supervisor
+from autograder.runner.causes import graders_limit_in
 
 CHECK = f"{FLAGSHIP}-check"
 OWN_CHECK = f'check("{FLAGSHIP}")'
@@ -21,7 +22,9 @@ def answering(source):
 NOTEBOOKS = {
     "starter pasted below": (Notebook().add_below(CHECK, STARTER), "passed"),
     "the same, stripped": (Notebook().add_below(CHECK, STARTER).strip(), "passed"),
-    "the same, with no check": (Notebook().add_below(CHECK, STARTER).delete(CHECK), "failed"),
+    "the same, with no check": (Notebook().add_below(CHECK, STARTER).delete(CHECK), "passed"),
+    "starter pasted above the check": (Notebook().add_below(FLAGSHIP, STARTER), "passed"),
+    "spoilt above the check": (Notebook().add_below(FLAGSHIP, WRONG), "failed"),
     "no check or set-up": (Notebook().delete(CHECK, "setup"), "passed"),
     "answer below the starter": (answering(STARTER).add_below(CHECK, RIGHT), "passed"),
     "answer above the starter": (answering(STARTER).add_below("setup", RIGHT), "passed"),
@@ -34,6 +37,18 @@ NOTEBOOKS = {
     "duplicated": (answering(STARTER).duplicate(FLAGSHIP, RIGHT), "passed"),
     "helper below": (
         answering(right_but_first("helper()")).add_below(CHECK, "def helper(): ..."),
+        "passed",
+    ),
+    "helper below, whose name the next answer takes": (
+        answering(right_but_first("helper(1)"))
+        .add_below(CHECK, "def helper(one): ...")
+        .add_below(LAST, "def helper(): ..."),
+        "passed",
+    ),
+    "object changed by a call below": (
+        answering(f"SEEN = []\n{right_but_first('SEEN[0]')}").add_below(
+            CHECK, "done = SEEN.append(1)"
+        ),
         "passed",
     ),
     "import below": (
@@ -199,6 +214,17 @@ def test_a_wrong_answer_is_not_held_for_an_error_that_it_does_not_depend_on(
 ):
     notebook = answering(answer_that_does("return 'Done.' or helper")).add_below("setup", above)
     assert statuses(graded(runner, notebook, tmp_path)) == ["failed"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "URLError: <urlopen error [Errno -3] Temporary failure in name resolution>",
+        "KeyError: 'getpwuid(): uid not found: 1000'",
+    ],
+)
+def test_a_refusal_in_other_words_is_held_too(error):
+    assert "confinement refused" in graders_limit_in("", [error], ())
 
 
 @pytest.mark.parametrize(("version", "status"), [("3.99.0", "held"), ("3.11.2", "error")])
