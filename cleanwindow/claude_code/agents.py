@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from cleanwindow.claude_code.front_matter import FrontMatterError, split_front_matter
+from cleanwindow.windows import preview_of
 
+KNOWN_VERSION = "2.1.304"
 LARGEST_FILE = 500_000
 LONGEST_NAME = 256
 PERMISSION_MODES = (
@@ -20,16 +22,19 @@ PERMISSION_MODES = (
 _FIELDS = (
     *("name", "description", "tools", "disallowedTools", "model", "permissionMode", "maxTurns"),
     *("skills", "mcpServers", "hooks", "memory", "background", "omitClaudeMd", "effort"),
-    *("isolation", "color", "initialPrompt", "experimental"),
+    *("isolation", "color", "initialPrompt", "experimental", "autoCompactWindow"),
 )
+_SHOWN = ("model", "maxTurns", "permissionMode")
 _MEMORY_SCOPES = ("user", "project", "local")
 _MEMORY_TOOLS = ("Read", "Write", "Edit")
 _ENTRY = re.compile(r"[^\s,(]+(?:\s*\([^)]*\)?)?")
 _TOOL_NAME = re.compile(r"[A-Z][A-Za-z]*|mcp__\S+")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Agent:
+    """What an agent file defines. Print it to see its tools, problems and warnings."""
+
     name: str = ""
     description: str = ""
     tools: list[str] | None = None
@@ -39,13 +44,36 @@ class Agent:
     """Why Claude Code would skip the file, or could not use it. Empty if it loads."""
     warnings: list[str] = field(default_factory=list)
     """What loads, but is unlikely to do what its author meant."""
-    prompt: str = field(default="", repr=False)
-    fields: dict[Any, Any] = field(default_factory=dict, repr=False)
+    prompt: str = ""
+    fields: dict[Any, Any] = field(default_factory=dict)
 
     def can_use(self, tool: str) -> bool:
         names = _names_for(tool)
         granted = self.tools is None or not names.isdisjoint(map(tool_of, self.tools))
         return granted and not self.problems and names.isdisjoint(map(tool_of, self.denied))
+
+    def __repr__(self) -> str:
+        if self.problems:
+            lines = ["Claude Code would not load this file."]
+            lines += [f"Problem: {problem}" for problem in self.problems]
+        else:
+            lines = [f"Agent: {self.name}", f"Description: {preview_of(self.description)}"]
+            lines.append(f"Tools: {self._tools_in_words()}")
+            lines += [f"{key}: {self.fields[key]}" for key in _SHOWN if self.fields.get(key)]
+        return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
+
+    def _tools_in_words(self) -> str:
+        """Whole tools, since parentheses narrow nothing."""
+        denied = list(dict.fromkeys(map(tool_of, self.denied)))
+        if self.tools is None:
+            granted = "every tool of the main agent"
+        else:
+            granted = ", ".join(dict.fromkeys(map(tool_of, self.tools)))
+            servers = set(map(tool_of, self.tools))
+            denied = [tool for tool in denied if servers & _names_for(tool)]
+        if not granted or "*" in denied:
+            return "none"
+        return f"{granted}, except {', '.join(denied)}" if denied else granted
 
 
 def read_agent(path: str | os.PathLike[str]) -> Agent:
@@ -124,7 +152,7 @@ def _problems(fields: dict[Any, Any]) -> Iterator[str]:
             yield f"`{key}` is required, and is missing or empty."
     name = _text(fields, "name")
     if name.startswith("-") or ":" in name or len(name) > LONGEST_NAME:
-        yield f"`name` must not start with -, hold a colon or exceed {LONGEST_NAME} characters."
+        yield f"`name` must not start with -, contain a colon or exceed {LONGEST_NAME} characters."
     for key in ("tools", "disallowedTools"):
         if fields.get(key) is not None and _entries(fields[key]) is None:
             yield f"`{key}` must be names with commas between them, or a list of names."
@@ -134,10 +162,13 @@ def _warnings(fields: dict[Any, Any], tools: list[str] | None, denied: list[str]
     for key in (str(key) for key in fields if key not in _FIELDS):
         for_tools = re.fullmatch(r"allowed.?tools", key, re.IGNORECASE)
         meant = ["tools"] if for_tools else get_close_matches(key, _FIELDS, 1, 0.75)
-        advice = f" Did you mean `{meant[0]}`?" if meant else ""
-        yield f"`{key}` is not a field of an agent file, so it is ignored.{advice}"
+        advice = f"Did you mean `{meant[0]}`?" if meant else "A newer version may have added it."
+        yield (
+            f"`{key}` is not a field that this reader knows from Claude Code {KNOWN_VERSION}. "
+            f"Claude Code ignores unknown fields. {advice}"
+        )
     if "tools" in fields and fields["tools"] is None:
-        yield "`tools` has no value. It is taken here as left out, which grants every tool."
+        yield "`tools` has no value. This reader treats it as missing, which grants every tool."
     if tools == []:
         yield "The agent is left with no tools."
     for entry in [*(tools or []), *denied]:

@@ -30,6 +30,7 @@ class Part(BaseModel):
     input: dict[str, Any] = {}
     tool_use_id: str = ""
     content: Any = None
+    is_error: bool | None = None
 
 
 class Usage(BaseModel):
@@ -68,6 +69,8 @@ class Record(BaseModel):
     session_id: str | None = None
     is_sidechain: bool = False
     is_compact_summary: bool = False
+    is_api_error_message: bool = False
+    tool_use_result: Any = None
 
 
 class Transcript:
@@ -125,3 +128,10 @@ class Transcript:
             case _:
                 self.skip("of an unexpected shape")
         return None
+
+
+def text_in(content: object) -> str:
+    """The text of a string or a list of blocks, in content that nothing has validated."""
+    if isinstance(content, list):
+        return "\n".join(text_in(part.get("text")) for part in content if isinstance(part, dict))
+    return content if isinstance(content, str) else ""

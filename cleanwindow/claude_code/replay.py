@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby
 
-from cleanwindow.claude_code.records import Message, Part, Record, Usage
+from cleanwindow.claude_code.dispatches import Dispatches
+from cleanwindow.claude_code.records import Message, Part, Record, Usage, text_in
 from cleanwindow.ledger import prompt_tokens
 from cleanwindow.tokens import estimate_tokens
 from cleanwindow.windows import Block, Kind, preview_of, scaled
 
 MOST_BLOCKS = 400
 
-_DISPATCH_TOOLS = ("Agent", "Task")
 _REPORT_TOOL = "SubagentHandback"
 _UNRECORDED = "not in the transcript: system prompt, tool definitions, reminders, images"
 
@@ -26,7 +26,13 @@ class Replay:
     def __init__(self, *, is_subagent: bool) -> None:
         self.largest_request = 0
         self.conclusion_tokens = 0
+        self.returned_tokens = 0
+        self.reports = 0
         self.compactions = 0
+        self.tool_calls = 0
+        self.brief: str | None = None
+        """The start of the first message, unless the transcript begins with a reply."""
+        self.dispatches = Dispatches()
         self._is_subagent = is_subagent
         self._time = 0
         self._fullest: list[Block] = []
@@ -39,7 +45,6 @@ class Replay:
         self._output_seen = 0
         self._output_tokens = 0
         self._reported = False
-        self._dispatches: set[str] = set()
 
     def add(self, record: Record) -> None:
         if record.timestamp:
@@ -48,10 +53,12 @@ class Replay:
             self._end_stretch()
             self.compactions += 1
         elif record.attachment and record.attachment.type == "queued_command":
-            self._hear(_text_in(record.attachment.prompt))
+            self._hear(text_in(record.attachment.prompt))
         elif record.message and record.type == "user":
             for part in record.message.parts:
-                self._receive(part, record.is_compact_summary)
+                self._receive(part, record)
+        elif record.is_api_error_message:
+            self._end_text(finished=False)
         elif record.message and record.message.model != "<synthetic>":
             self._reply(record.message)
 
@@ -60,23 +67,21 @@ class Replay:
         self._end_stretch()
         return self._fullest
 
-    def _receive(self, part: Part, is_compact_summary: bool) -> None:
+    def _receive(self, part: Part, record: Record) -> None:
         if part.type == "tool_result":
-            text = _text_in(part.content)
-            is_report = part.tool_use_id in self._dispatches and not text.startswith("Async agent")
-            self._dispatches.discard(part.tool_use_id)
-            self._append(self._block("summary" if is_report else "tool result", text))
-        elif is_compact_summary:
+            self._append(self._block(self.dispatches.answered(part, record), text_in(part.content)))
+        elif record.is_compact_summary:
             self._append(self._block("summary", part.text))
         else:
             self._hear(part.text)
 
     def _hear(self, text: str) -> None:
-        """A background subagent's report arrives the way that the user's words do."""
-        self._end_text()
-        notified = "<task-notification>" in text and "<result>" in text
-        is_report = notified or "<agent-message " in text
-        self._append(self._block("summary" if is_report else "task", text))
+        self._end_text(finished=not text.startswith("[Request interrupted"))
+        self._append(block := self._block(self.dispatches.heard(text), text))
+        if not text.startswith("<system-reminder>"):
+            self._reported = False
+            if self.brief is None and not self.largest_request:
+                self.brief = block.preview
 
     def _reply(self, message: Message) -> None:
         usage = message.usage or Usage()
@@ -109,19 +114,24 @@ class Replay:
     def _call(self, part: Part) -> Block:
         self._reported = part.name == _REPORT_TOOL
         if self._reported:
-            report = self._block("summary", _text_in(part.input.get("message")))
-            self.conclusion_tokens = report.tokens
+            report = self._block("summary", text_in(part.input.get("message")))
+            self._count_report(report)
             return report
         self.conclusion_tokens = 0
-        if part.name in _DISPATCH_TOOLS:
-            self._dispatches.add(part.id)
+        self.tool_calls += 1
+        self.dispatches.called(part)
         return self._block("tool call", f"{part.name} {json.dumps(part.input, ensure_ascii=False)}")
 
-    def _end_text(self) -> None:
+    def _count_report(self, report: Block) -> None:
+        self.conclusion_tokens = report.tokens
+        self.returned_tokens += report.tokens
+        self.reports += 1
+
+    def _end_text(self, *, finished: bool = True) -> None:
         """A reply's text is held back until it is known to be commentary or a conclusion."""
         text, self._text = self._text, None
-        if text and self._is_subagent and not (self._calls_a_tool or self._reported):
-            self.conclusion_tokens += text.tokens
+        if text and finished and self._is_subagent and not (self._calls_a_tool or self._reported):
+            self._count_report(text)
             self._append(replace(text, kind="summary"))
         elif text:
             self._append(text)
@@ -183,10 +193,3 @@ def merged(blocks: list[Block], most: int) -> list[Block]:
 
 def _total(blocks: Sequence[Block]) -> int:
     return sum(block.tokens for block in blocks)
-
-
-def _text_in(content: object) -> str:
-    """The text of a string or a list of blocks, in content that nothing has validated."""
-    if isinstance(content, list):
-        return "\n".join(_text_in(part.get("text")) for part in content if isinstance(part, dict))
-    return content if isinstance(content, str) else ""

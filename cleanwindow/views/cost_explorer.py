@@ -27,13 +27,14 @@ _PICTURE = template("""
     <b>{{ name }}</b><span>{{ bill.input_tokens | commas }}</span>
     <span>{{ "%.4f" % bill.dollars }}</span>
     {% endfor %}
-    <b>ratio</b>
+    <b>isolated ÷ inline</b>
     <span>{{ "%.2f" % (bills.isolated.input_tokens / bills.inline.input_tokens) }}×</span>
     <span>{{ "%.2f" % (bills.isolated.dollars / bills.inline.dollars) }}×</span>
   </div>
 </div>
 <div style="color: {{ faint }}">
-  Sizes are in tokens. Held fixed: the subagent's prompt {{ job.subagent_prompt | commas }},
+  Sizes are in tokens. These do not change: the subagent's prompt
+  {{ job.subagent_prompt | commas }},
   the dispatch tool {{ job.dispatch_tool }}, a tool call {{ job.steps[0].written }},
   a later question {{ job.question }}, a reply {{ job.reply }}. Prices as of {{ as_of }}.
 </div>
@@ -41,6 +42,8 @@ _PICTURE = template("""
 
 
 def cost_explorer() -> View:
+    """Sliders for the size of a search, and a chart of its bill, inline and isolated."""
+
     def draw(
         window: int,
         later_turns: int,
@@ -91,9 +94,9 @@ def _verdict(inline: Sequence[Bill], isolated: Sequence[Bill]) -> tuple[str, int
     if all(cheaper):
         return "Isolating is cheaper from the start.", 0
     if not any(cheaper):
-        return f"Isolating is no cheaper, even after {MOST_TURNS} later turns.", 0
+        return f"Isolating is not cheaper, even after {MOST_TURNS} later turns.", 0
     crossing = len(cheaper) - cheaper[::-1].index(not cheaper[-1])
-    outcome = "cheaper" if cheaper[-1] else "cheaper at first, but no longer"
+    outcome = "cheaper" if cheaper[-1] else "cheaper at first, but more expensive"
     return f"Isolating is {outcome} from later turn {crossing}.", crossing
 
 

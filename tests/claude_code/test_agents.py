@@ -57,6 +57,32 @@ def test_tools_are_those_that_the_agent_ends_up_with(lines, tools):
     assert (agent.tools, agent.problems) == (tools, [])
 
 
+@pytest.mark.parametrize(
+    ("lines", "tools"),
+    [
+        ("", "every tool of the main agent"),
+        ("disallowedTools: Write, Bash(rm *)", "every tool of the main agent, except Write, Bash"),
+        ("disallowedTools: '*'", "none"),
+        ("tools: []", "none"),
+        ("tools: Bash(ls *), Bash(cat *), Read\ndisallowedTools: Write", "Bash, Read"),
+        ("tools: mcp__db\ndisallowedTools: mcp__db__drop", "mcp__db, except mcp__db__drop"),
+    ],
+)
+def test_an_agent_prints_its_tools_in_words(lines, tools):
+    assert f"Tools: {tools}" in str(with_fields(lines)).splitlines()
+
+
+def test_a_file_that_does_not_load_prints_why_and_no_tools():
+    assert str(parse_agent("---\nname: a\n---\n")).splitlines() == [
+        "Claude Code would not load this file.",
+        "Problem: `description` is required, and is missing or empty.",
+    ]
+
+
+def test_a_documented_field_gets_no_warning():
+    assert with_fields("autoCompactWindow: 100000").warnings == []
+
+
 def test_can_use_follows_inheritance_denial_and_servers():
     inheriting = with_fields("disallowedTools: Write")
     assert inheriting.tools is None
@@ -95,6 +121,7 @@ def test_a_file_that_does_not_load_names_the_cause(tmp_path, content, cause):
     [
         ("allowed-tools: Read", "Did you mean `tools`?"),
         ("max_turns: 3", "Did you mean `maxTurns`?"),
+        ("futureField: 3", "A newer version may have added it."),
         ("tools: read", "case-sensitive"),
         ("tools: Bash(git diff *)", "gets all of Bash"),
         ("tools:", "grants every tool"),

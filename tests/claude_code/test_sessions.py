@@ -6,6 +6,7 @@ import pytest
 
 from cleanwindow.claude_code import SAMPLE_SESSION, read_session, records
 from cleanwindow.claude_code.replay import MOST_BLOCKS
+from cleanwindow.views.subagent_table import show_subagents
 from cleanwindow.views.window_view import show_windows
 
 SUBAGENTS = SAMPLE_SESSION.with_suffix("") / "subagents"
@@ -15,8 +16,8 @@ def user(content):
     return {"type": "user", "message": {"content": content}}
 
 
-def result(text):
-    return user([{"type": "tool_result", "tool_use_id": "t", "content": text}])
+def result(text, **fields):
+    return user([{"type": "tool_result", "tool_use_id": "t", "content": text, **fields}])
 
 
 def reply(id, size, block, output=1):
@@ -94,6 +95,111 @@ def test_the_conclusion_is_the_last_report(tmp_path, ending, conclusion):
     lines = [user("Look."), reply("1", 500, "Looking."), reply("1", 500, call()), result("x" * 99)]
     session = read_session(write(tmp_path / "agent-a.jsonl", lines + ending))
     assert figures(session) == [("a", 900, conclusion)]
+
+
+def session_of(folder, main, **subagents):
+    for agent_id, lines in subagents.items():
+        write(folder / f"agent-{agent_id}.jsonl", [line | {"sessionId": "s"} for line in lines])
+    return read_session(write(folder / "s.jsonl", [user("Go."), *main]))
+
+
+def dispatched(agent_id):
+    """A dispatch and its report, as the main transcript records them."""
+    answer = result("Found.", tool_use_id=agent_id) | {"toolUseResult": {"agentId": agent_id}}
+    return [reply(agent_id, 900, call("Agent") | {"id": agent_id}), answer]
+
+
+def notified(status, body):
+    head = f"<task-id>a</task-id><status>{status}</status>"
+    notice = user(f"<task-notification>{head}{body}</task-notification>")
+    return [result("Async agent launched successfully.\nagentId: a"), notice]
+
+
+WORKED = [user("Look."), reply("1", 500, call()), result("x"), reply("2", 900, "Found.")]
+
+
+@pytest.mark.parametrize(
+    "first", ["x" * 42_000, call("SubagentHandback", message="x" * 42_000)], ids=["text", "tool"]
+)
+def test_every_report_of_a_resumed_subagent_counts_in_its_ratio(tmp_path, first):
+    lines = [user("Look."), reply("1", 8000, first), user("More."), reply("2", 25_230, "x" * 50)]
+    session = session_of(tmp_path, dispatched("a"), a=lines)
+    (resumed,) = session.subagents
+    assert (resumed.conclusion_tokens, resumed.returned_tokens, resumed.reports) == (20, 16_820, 2)
+    row = repr(show_subagents(session)).splitlines()[1]
+    assert row.split() == ["subagent", "a", "25,230", "16,820", "1.5:1", "2", "reports"]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        reply("e", 10, "API Error: 529") | {"isApiErrorMessage": True},
+        user("[Request interrupted by user]"),
+    ],
+)
+def test_text_that_was_cut_off_is_not_a_report(tmp_path, ending):
+    session = session_of(tmp_path, [], a=[*WORKED, ending])
+    assert (session.subagents[0].returned_tokens, session.windows[1].tokens_of("summary")) == (0, 0)
+    assert "ended without a report" in repr(show_subagents(session))
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        [result("Agent type 'x' not found.", is_error=True)],
+        [result("API Error: 529 Overloaded")],
+        notified("failed", "<result>Half of it</result>"),
+        notified("killed", ""),
+        notified("completed", "<summary>API Error: Connection closed.</summary>"),
+    ],
+)
+def test_a_failed_dispatch_is_named_and_is_not_a_summary(tmp_path, outcome):
+    session = session_of(tmp_path, [reply("1", 900, call("Agent")), *outcome])
+    assert session.windows[0].tokens_of("summary") == 0
+    assert session.windows[0].blocks[-1].kind == "tool result"
+    (problem,) = session.problems
+    assert problem.startswith("1 of 1 dispatches failed")
+
+
+@pytest.mark.parametrize("kept", range(3))
+def test_missing_transcripts_are_counted(tmp_path, kept):
+    folder = tmp_path / SAMPLE_SESSION.stem / "subagents"
+    folder.mkdir(parents=True)
+    for file in sorted(SUBAGENTS.glob("*.jsonl"))[:kept]:
+        shutil.copy(file, folder)
+    table = show_subagents(read_session(shutil.copy(SAMPLE_SESSION, tmp_path)))
+    for form in (table.text, table.html):
+        assert f"No transcript was found for {3 - kept} subagent" in form
+
+
+def test_another_file_does_not_hide_a_missing_one_and_a_nested_one_is_missed_too(tmp_path):
+    main = dispatched("a") + dispatched("b")
+    session = session_of(tmp_path, main, a=[*dispatched("nested"), *WORKED], other=WORKED)
+    assert "No transcript was found for 2 subagents" in session.problems[0]
+
+
+def test_claude_codes_own_calls_are_left_out_and_counted(tmp_path):
+    ready = reply("1", 700, "I am ready.")
+    own = {"w1": [user("Warmup"), ready], "w2": [ready], "acompact-1": WORKED}
+    session = session_of(tmp_path, dispatched("a"), a=[ready], skill=WORKED, **own)
+    assert [each.id for each in session.subagents] == ["skill", "a"]
+    assert len(session.windows) == 3
+    (problem,) = session.problems
+    assert problem.startswith("Left out 3 transcripts")
+
+
+def test_the_table_shows_every_subagent_and_every_problem_as_text(tmp_path):
+    odd = [*WORKED, {"type": "new"}]
+    (tmp_path / "agent-a0.meta.json").write_text('{"agentType": "<b>x"}')
+    table = show_subagents(session_of(tmp_path, [], **{f"a{n}": odd for n in range(45)}))
+    assert table.text.count(":1") == table.html.count(":1<") == 45
+    assert table.text.count("unknown type") == table.html.count("unknown type") == 45
+    assert "&lt;b&gt;x" in table.html
+
+
+def test_a_session_without_subagents_says_so(tmp_path):
+    session = session_of(tmp_path, [reply("1", 900, "Hello.")])
+    assert repr(show_subagents(session)) == "No subagent's transcript was read."
 
 
 def test_a_compacted_window_is_drawn_at_its_fullest(tmp_path):

@@ -73,9 +73,12 @@ def test_a_model_without_a_price_has_no_forecast():
     [
         ({}, "cheaper from later turn 4."),
         ({"window": 100_000}, "cheaper from the start"),
-        ({"caching": True}, "no cheaper"),
-        ({"summary": 5_000}, "no cheaper"),
-        ({"summary": 5_000, "window": 60_000}, "no longer from"),
+        ({"steps": 4}, "cheaper from later turn 1."),
+        ({"steps": 1, "result": 10_000}, "cheaper from later turn 2."),
+        ({"steps": 4, "result": 200}, "not cheaper"),
+        ({"caching": True}, "not cheaper"),
+        ({"summary": 5_000}, "not cheaper"),
+        ({"summary": 5_000, "window": 60_000}, "more expensive from"),
     ],
 )
 def test_the_explorer_finds_the_break_even(settings, verdict):

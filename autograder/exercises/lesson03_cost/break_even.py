@@ -1,14 +1,16 @@
 """Tests the number of later turns from which an isolated search is cheaper than an inline one."""
 
 import random
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import lru_cache
+from itertools import accumulate
 from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of
 from autograder.judging.exercise import Exercise, Namespace
 
-LATEST = 2_000
+LATEST = 40
 
 
 class Evidence(TypedDict):
@@ -26,108 +28,94 @@ class Case:
     main_price: int
     subagent_price: int
 
+    def requests(self) -> tuple[list[int], list[int], list[int]]:
+        """Their sizes during the search: inline, the isolated main agent's, and the subagent's."""
+        return (
+            list(accumulate(self.steps, initial=self.window)),
+            [self.window, self.window + self.brief + self.summary],
+            list(accumulate(self.steps, initial=self.subagent_prompt + self.brief)),
+        )
+
     def bills(self, later_turns: int) -> tuple[int, int]:
         """The inline bill and the isolated one."""
-        requests = len(self.steps) + 1
-        reread = sum(step * left for left, step in enumerate(reversed(self.steps), 1))
-        inline = requests * self.window + reread + later_turns * (self.window + sum(self.steps))
-        main = self.window + (later_turns + 1) * (self.window + self.brief + self.summary)
-        subagent = requests * (self.subagent_prompt + self.brief) + reread
-        return inline * self.main_price, main * self.main_price + subagent * self.subagent_price
+        inline, main, subagent = self.requests()
+        here, there = ((sum(n) + later_turns * n[-1]) * self.main_price for n in (inline, main))
+        return here, there + sum(subagent) * self.subagent_price
 
     def saving(self, later_turns: int) -> int:
         inline, isolated = self.bills(later_turns)
         return inline - isolated
 
     @property
+    def gain(self) -> int:
+        """What each later turn adds to the saving. It is never 0 in a case that is tried."""
+        return self.saving(1) - self.saving(0)
+
+    @property
     def break_even(self) -> int | None:
-        start, gain = self.saving(0), self.saving(1) - self.saving(0)
-        if gain > 0:
-            return max(0, -start // gain + 1)
-        return 0 if gain == 0 and start > 0 else None
+        return max(0, -self.saving(0) // self.gain + 1) if self.gain > 0 else None
+
+    def __str__(self) -> str:
+        return f"break_even({', '.join(f'{name}={each}' for name, each in asdict(self).items())})"
 
 
+@lru_cache(maxsize=8)
 def _cases(seed: int) -> dict[str, list[Case]]:
     rng = random.Random(seed)
 
-    def draw(count: int, gain: int, prices: tuple[int, int] = (1, 1)) -> Case:
-        """A search whose process is larger than its brief and summary by `gain` tokens."""
-        steps = [rng.randrange(1_500, 1_900) + 900 * index for index in range(count)]
-        brief = rng.randrange(300, 500)
-        window = rng.randrange(1_000, 1_200)
-        return Case(window, steps, brief, sum(steps) - brief - gain, 3_000, *prices)
+    def size(least: int, most: int) -> int:
+        return rng.randrange(least, most, 100)
 
-    def saving_at_once(case: Case, saving: int) -> Case:
-        """The same search, with the window and prompt that make isolation save exactly this."""
-        # With two steps, a token of window saves one token and a token of prompt costs three.
-        case = replace(case, subagent_prompt=rng.randrange(9_000, 9_900) + max(0, -saving) // 3)
-        return replace(case, window=case.window + saving - case.saving(0))
+    def draw(count: int, wanted: Callable[[Case], bool], prices: tuple[int, int] = (1, 1)) -> Case:
+        """Whether a tie is cheaper does not matter, so no case has one."""
+        while True:
+            steps = rng.sample(range(400, 2_000, 100), count)
+            summary = sum(steps) - size(800, 1_600) if count > 1 else 200
+            sizes = size(1_000, 2_000), steps, size(200, 500), summary, size(2_500, 6_000)
+            case = Case(*sizes, *prices)
+            if summary > 0 and case.gain > 0 and case.saving(0) % case.gain and wanted(case):
+                return case
 
-    gain = rng.randrange(40, 60)
+    def close(side: int) -> Callable[[Case], bool]:
+        """So near the next answer on one side that a term left out, or added, changes it."""
+
+        def wanted(case: Case) -> bool:
+            turns = case.break_even or 0
+            return 3 <= turns <= LATEST and abs(case.saving(turns - side)) <= 100 * case.main_price
+
+        return wanted
+
+    def with_prices(case: Case) -> list[Case]:
+        return [replace(case, main_price=9, subagent_price=price) for price in (9, 5)]
+
+    def still_later(case: Case) -> bool:
+        half = with_prices(case)[1]
+        turns = [each.break_even or 0 for each in (half, case)]
+        if not replace(case, subagent_prompt=0).break_even:
+            return False  # An answer that forgets the prompt must still react to the price.
+        return 3 <= turns[0] < turns[1] - 2 < LATEST and half.saving(0) % half.gain != 0
+
+    base = draw(2, still_later)
+    # These have wide margins, so that a slip in a bill does not change their answers.
+    large = Case(size(40_000, 60_000), [3_000, 5_000, 4_000, 2_000], 300, 500, 1_000, 1, 1)
+    small = Case(size(1_000, 2_000), [300], 500, size(1_000, 2_000), 3_000, 1, 1)
+    verbose = replace(large, summary=size(22_000, 26_000))
+    while verbose.saving(0) % verbose.gain == 0:
+        verbose = replace(verbose, window=verbose.window + 100)
     return {
-        "ordinary": [
-            saving_at_once(draw(2, gain), -gain * rng.randrange(3, 30) - 7),
-            saving_at_once(draw(2, gain), -gain * rng.randrange(30, 90) - gain + 7),
-            saving_at_once(draw(2, gain), -1),
-            *(_untied(draw(count, 10 * count * gain)) for count in (1, 3, 6, 12)),
-        ],
-        "prices": [
-            _untied(draw(count, 10 * gain, prices))
-            for count, prices in [(3, (7, 7)), (4, (10, 7)), (2, (3, 5)), (5, (4, 3))]
-        ],
-        "at once": [
-            replace(draw(5, 9_000), window=rng.randrange(40_000, 90_000)),
-            saving_at_once(draw(2, gain), 1),
-            saving_at_once(draw(2, 0), 1),
-        ],
-        "ties": [
-            saving_at_once(draw(2, gain), -gain * rng.randrange(3, 30)),
-            saving_at_once(draw(2, gain), 0),
-            saving_at_once(draw(2, 1), -rng.randrange(3, 30)),
-        ],
-        "latest": [saving_at_once(draw(2, gain), -gain * LATEST + 1)],
-        "never": [
-            draw(1, -gain),
-            draw(2, 0),
-            saving_at_once(draw(2, 0), 0),
-            saving_at_once(draw(2, -gain), gain * rng.randrange(3, 30)),
-            saving_at_once(draw(2, -1), 1),
-            replace(draw(1, 0), steps=[]),
-        ],
+        "ordinary": [draw(count, close(side)) for count in (2, 1, 4) for side in (0, 1)],
+        "scaled": [base, *with_prices(base)],
+        "prices": [draw(3, close(side), each) for each in ((4, 3), (2, 3)) for side in (0, 1)],
+        "at once": [large],
+        "never": [small, verbose],
     }
-
-
-def _untied(case: Case) -> Case:
-    """Ties have a check of their own, so the other cases step around them."""
-    while case.saving((case.break_even or 0) - 1) == 0:
-        case = replace(case, subagent_prompt=case.subagent_prompt + 1)
-    return case
-
-
-@cache
-def _small_cases() -> list[Case]:
-    """Zeros, repeats, any order and any prices. The same for every seed, as the verdict must be."""
-    draw = random.Random(0).randrange
-    return [
-        Case(
-            window=draw(30),
-            steps=[draw(12) for _ in range(draw(6))],
-            brief=draw(6),
-            summary=draw(12),
-            subagent_prompt=draw(30),
-            main_price=draw(1, 4),
-            subagent_price=draw(1, 4),
-        )
-        for _ in range(300)
-    ]
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
     def call(case: Case) -> Attempt:
         return attempt(lambda: namespace["break_even"](**asdict(case)))
 
-    groups = _cases(seed) | {"small": _small_cases()}
-    return {"calls": {group: list(map(call, cases)) for group, cases in groups.items()}}
+    return {"calls": {group: list(map(call, cases)) for group, cases in _cases(seed).items()}}
 
 
 exercise = Exercise(
@@ -136,74 +124,94 @@ exercise = Exercise(
     names=("break_even",),
     scenario=scenario,
     hints=(
-        "What does isolating save, or cost, with no later turns? And by how much does one more "
-        "later turn change that?",
-        "Each later turn changes the saving by the same amount: the steps that stayed out of the "
-        "main window, less the brief and summary that went in, at main_price. Whether that "
-        "amount is positive, zero or negative decides what can happen.",
-        "Write saving(n), the inline bill minus the isolated bill.\n"
-        "gain = saving(1) - saving(0).\n"
-        "If gain is negative, there is no break-even.\n"
-        "If saving(0) is positive, it is 0.\n"
-        "If gain is zero, there is none.\n"
-        "Otherwise it is the first n at which saving(n) is above zero.",
+        "What does each way cost with no later turns? How much does one more later turn add to "
+        "each?",
+        "Write one function for each bill, with n as its argument, and test both on the example. "
+        "If a later turn costs more isolated than inline, isolating cannot stay cheaper.",
+        "Write saving(n): the inline bill minus the isolated bill.\n"
+        "If saving(1) is less than saving(0), return None.\n"
+        "Otherwise try n = 0, 1, 2 and so on, and return the first n whose saving is above zero.",
     ),
 )
 
 
-def _first_wrong(cases: list[Case], calls: list[Attempt], advice: str) -> str | None:
-    for case, call in zip(cases, calls, strict=True):
-        value, expected = call["value"], case.break_even
-        if not call["error"] and value == expected and not isinstance(value, bool):
-            continue
-        arguments = ", ".join(f"{name}={each}" for name, each in asdict(case).items())
-        turns = (expected - 1, expected) if expected else (0, 1)
-        bills = "; ".join(
-            "with n = {}, inline costs {:,} and isolated {:,}".format(n, *case.bills(n))
-            for n in turns
-        )
-        if expected and value is None and not call["error"]:
-            advice += f" If you try each n in turn, go up to and including {LATEST:,}."
+def _turns(call: Attempt) -> float | None:
+    return call["value"] if type(call["value"]) in (int, float) else None
+
+
+def _bills_at(case: Case, *turns: int) -> str:
+    line = "With n = {}, inline costs {:,} and isolated costs {:,}."
+    return "\n".join(line.format(n, *case.bills(n)) for n in turns)
+
+
+def _reason(case: Case) -> str:
+    """The figures that show why the expected answer is right."""
+    inline, main, subagent = case.requests()
+    if (turns := case.break_even) is None:
+        first_loss = max(0, case.saving(0) // -case.gain + 1)
         return (
-            f"break_even({arguments}) {outcome_of(call)}.\nExpected {expected}: {bills}.\n{advice}"
+            f"{_bills_at(case, *sorted({0, first_loss}))}\n"
+            f"Each later turn sends {main[-1]:,} tokens "
+            f"isolated and only {inline[-1]:,} inline, so from n = {first_loss} isolating is "
+            "always more expensive."
         )
+    if turns == 0:
+        return (
+            f"{_bills_at(case, 0)}\nIsolating is already cheaper, and each later turn saves more."
+        )
+    return (
+        f"{_bills_at(case, turns - 1, turns)}\nCompare your requests during the search with these: "
+        f"inline {inline}, isolated {main}, subagent {subagent}. Each later turn sends "
+        f"{inline[-1]:,} tokens inline and {main[-1]:,} isolated."
+    )
+
+
+def _problem(seed: int, evidence: Evidence, group: str) -> str | None:
+    for case, call in zip(_cases(seed)[group], evidence["calls"][group], strict=True):
+        if call["error"] or call["value"] != case.break_even or isinstance(call["value"], bool):
+            return f"{case} {outcome_of(call)}.\nExpected {case.break_even}.\n{_reason(case)}"
     return None
 
 
-def _problem(group: str, seed: int, evidence: Evidence, advice: str) -> str | None:
-    return _first_wrong(_cases(seed)[group], evidence["calls"][group], advice)
+@exercise.check("The answer depends on the search")
+def depends_on_the_search(seed: int, evidence: Evidence) -> str | None:
+    answers = {_turns(call) for calls in evidence["calls"].values() for call in calls}
+    return None if len(answers - {None}) > 1 else _problem(seed, evidence, "ordinary")
 
 
-@exercise.check("The first turn at which isolating is cheaper", 2)
+@exercise.check("The first turn at which isolating is cheaper", 3, [depends_on_the_search])
 def first_cheaper_turn(seed: int, evidence: Evidence) -> str | None:
-    advice = "Print your two bills for these n, and compare them request by request."
-    return _problem("ordinary", seed, evidence, advice)
+    return _problem(seed, evidence, "ordinary")
 
 
-@exercise.check("The subagent has its own price", 2, [first_cheaper_turn])
+@exercise.check("The subagent has its own price", 2, [depends_on_the_search])
 def two_prices(seed: int, evidence: Evidence) -> str | None:
-    advice = "Only the subagent's own requests are billed at subagent_price."
-    return _problem("prices", seed, evidence, advice)
+    """The answers are first compared with each other, which a slip in the sizes does not affect."""
+    base, equal, cheaper = _cases(seed)["scaled"]
+    calls = evidence["calls"]["scaled"]
+    at_base, at_equal, at_cheaper = map(_turns, calls)
+    if not at_base or at_equal is None or at_cheaper is None:
+        return _problem(seed, evidence, "scaled")
+    if at_equal != at_base:
+        return (
+            f"{equal} {outcome_of(calls[1])}. With both prices 1, it {outcome_of(calls[0])}.\n"
+            f"Expected {base.break_even} both times, because both bills grow by the same factor. "
+            "Look for tokens that are not multiplied by a price."
+        )
+    if not at_cheaper < at_equal:
+        return (
+            f"{cheaper} {outcome_of(calls[2])}. With subagent_price={equal.subagent_price}, it "
+            f"{outcome_of(calls[1])}.\nExpected {cheaper.break_even} and {equal.break_even}: a "
+            "cheaper subagent pays off sooner. Bill its requests at subagent_price."
+        )
+    return None if _problem(seed, evidence, "ordinary") else _problem(seed, evidence, "prices")
 
 
-@exercise.check("Cheaper from the start", 1, [first_cheaper_turn])
+@exercise.check("Cheaper from the start", 1, [depends_on_the_search])
 def cheaper_at_once(seed: int, evidence: Evidence) -> str | None:
-    return _problem("at once", seed, evidence, "If it is cheaper at every n, the answer is 0.")
+    return _problem(seed, evidence, "at once")
 
 
-@exercise.check("A tie is not cheaper", 1, [first_cheaper_turn])
-def ties(seed: int, evidence: Evidence) -> str | None:
-    return _problem("ties", seed, evidence, "Look at how you compare or round.")
-
-
-@exercise.check("Sometimes there is no break-even", 1, [first_cheaper_turn])
+@exercise.check("Sometimes there is no break-even", 2, [depends_on_the_search])
 def never_cheaper(seed: int, evidence: Evidence) -> str | None:
-    advice = "Isolating must become cheaper and stay so. Look at what one more turn adds to each."
-    return _problem("never", seed, evidence, advice)
-
-
-@exercise.check("All of these together", 1, [two_prices, cheaper_at_once, ties, never_cheaper])
-def small_numbers(seed: int, evidence: Evidence) -> str | None:
-    advice = "Work this one out by hand. Any size may be 0, and the steps come in any order."
-    problem = _first_wrong(_small_cases(), evidence["calls"]["small"], advice)
-    return problem or _problem("latest", seed, evidence, "This is the latest break-even tried.")
+    return _problem(seed, evidence, "never")

@@ -6,13 +6,13 @@ from autograder.judging.attempts import Attempt, attempt, shown
 from autograder.judging.exercise import Exercise, Namespace
 
 WAYS = ("inline", "isolate", "parallel")
-REASONS = ("bulk", "coupled", "independent", "known", "smarter", "thrift", "verbatim")
+REASONS = ("bulk", "coupled", "independent", "known", "verbatim")
 
 # For each case: the way, the reason, and the question that leads to them.
 _CASES = {
-    "deprecated-class": ("isolate", "bulk", "How much is read, and how much of it is kept?"),
-    "off-by-one": ("inline", "known", "What would a subagent have to be told first?"),
-    "three-libraries": ("parallel", "independent", "Does any part wait for another?"),
+    "deprecated-class": ("isolate", "bulk", "How much is read, and how much is needed later?"),
+    "off-by-one": ("inline", "known", "Is there anything new to read?"),
+    "three-libraries": ("parallel", "independent", "Does any part need another's result?"),
     "new-interface": ("inline", "coupled", "What does each part decide for the others?"),
     "test-log": ("isolate", "bulk", "How much of the output will anyone look at again?"),
     "contract": ("inline", "verbatim", "What could a summary leave out?"),
@@ -21,8 +21,8 @@ _CASES = {
 _OTHER_QUESTIONS = {
     ("deprecated-class", "parallel"): "Could a second subagent start before the first has read?",
     ("test-log", "parallel"): "The suite runs once. What would a second subagent do?",
-    ("three-libraries", "isolate"): "The user is waiting. Must one reading follow another?",
-    ("three-libraries", "inline"): "How much is read, how much is kept, and who is waiting?",
+    ("three-libraries", "isolate"): "It must be quick. Must one part wait for another?",
+    ("three-libraries", "inline"): "How much is read, and how much is needed later?",
 }
 
 
@@ -42,11 +42,10 @@ exercise = Exercise(
     hints=(
         "For each case: how much has to be read, and how much of that does the main agent need "
         "afterwards?",
-        "Isolation pays when the process is much larger than the conclusion. Several subagents "
-        "pay only when no part depends on what another decides. Two reasons on the list are "
-        "never true.",
+        "Isolation helps when the process is much larger than the conclusion. Several subagents "
+        "help only when no part depends on what another part decides.",
         "Is it all in the window already, or needed there word for word? Inline.\n"
-        "Do the parts have to agree with each other as they go? Inline.\n"
+        "Do the parts have to agree with each other while they are written? Inline.\n"
         "Is it several large jobs that share nothing? Parallel.\n"
         "Is it one large job with a small result? Isolate.",
     ),
@@ -55,12 +54,14 @@ exercise = Exercise(
 
 def _problem(case: str, choice: object) -> str | None:
     way, reason, question = _CASES[case]
+    if choice is None:
+        return f"“{case}” has no answer. Expected a pair: (way, reason)."
     if not (isinstance(choice, list) and len(choice) == 2):
         return f"“{case}” is {shown(choice)}. Expected a pair: (way, reason)."
     words = [str(word).strip().lower() for word in choice]
-    for word, allowed in zip(words, (WAYS, REASONS), strict=True):
+    for part, word, allowed in zip(("way", "reason"), words, (WAYS, REASONS), strict=True):
         if word not in allowed:
-            return f"“{case}” has {shown(word)} where one of these belongs: {', '.join(allowed)}."
+            return f"“{case}” has {shown(word)} as its {part}. Use one of: {', '.join(allowed)}."
     if words[0] != way:
         question = _OTHER_QUESTIONS.get((case, words[0]), question)
         return f"For “{case}” you chose “{words[0]}”, and another way is better. {question}"

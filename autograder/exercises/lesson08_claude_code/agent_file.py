@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from textwrap import dedent
 from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
@@ -13,7 +14,7 @@ REVIEWER, RUNNER = "REVIEWER_FILE", "TEST_RUNNER_FILE"
 MOST_TURNS = 20
 SCRIPT = "./scripts/only-tests.sh"
 
-_MODES_THAT_ASK_OR_REFUSE = ("default", "manual", "dontAsk")
+_MODES_THAT_APPROVE = ("acceptEdits", "auto", "bypassPermissions")
 _RUNS_THE_SCRIPT = re.compile(
     r"((ba)?sh +)?(\./|\$\{?CLAUDE_PROJECT_DIR\}?/)?scripts/only-tests\.sh"
 )
@@ -34,12 +35,12 @@ exercise = Exercise(
     names=(REVIEWER, RUNNER),
     scenario=scenario,
     hints=(
-        "Forget what the prompts say. Which tools does each file leave its agent with, and which "
-        "of them can change a file?",
-        "Print parse_agent(REVIEWER_FILE) and read its tools and warnings. A deny list keeps all "
-        "that it does not name, parentheses do not narrow Bash, and one more field adds tools.",
-        "Reviewer: list the three tools under `tools`, and drop the fields that widen it.\n"
-        "Test runner: list the two tools, set `model` and `maxTurns`, drop the permission mode, "
+        "Ignore what the prompts say. Which tools does each agent really get, and which of them "
+        "can change a file?",
+        "Print parse_agent(REVIEWER_FILE) and read its tools and warnings. A deny list allows "
+        "every tool that it does not name, parentheses do not limit Bash, and `memory` adds tools.",
+        "Reviewer: list the three tools under `tools`, and remove `memory`.\n"
+        "Test runner: list the two tools, set `model` and `maxTurns`, remove the permission mode, "
         "and adapt the lesson's `hooks` block, with Bash as the matcher and the script as command.",
     ),
 )
@@ -49,36 +50,39 @@ def _agent(evidence: Evidence, variable: str) -> Agent:
     return parse_agent(evidence["files"][variable]["value"])
 
 
-def _load_problem(evidence: Evidence, variable: str, name: str) -> str | None:
+def _load_problem(evidence: Evidence, variable: str) -> str | None:
     if (file := evidence["files"][variable])["type"] != "str":
         return f"{variable} is {shown(file['value'])}. Expected the file's text, a string."
+    if problems := _agent(evidence, variable).problems:
+        return f"Claude Code would not load {variable}. {' '.join(problems)}"
+    return None
+
+
+def _runner_fields(evidence: Evidence) -> dict[Any, Any]:
+    """Read even from a file that does not load, so that one slip does not cost every point."""
+    text = evidence["files"][RUNNER]["value"]
+    return parse_agent(dedent(text).lstrip()).fields if isinstance(text, str) else {}
+
+
+def _privilege_problem(evidence: Evidence, variable: str, needed: set[str]) -> str | None:
     agent = _agent(evidence, variable)
-    if agent.problems:
-        return f"Claude Code would not load {variable}. {' '.join(agent.problems)}"
-    if agent.name != name:
-        return f"{variable} has the name {shown(agent.name)}. Expected {name!r}."
-    return None if agent.prompt else f"{variable} has no system prompt after its second --- line."
-
-
-def _privilege_problem(agent: Agent, needed: set[str], modes: tuple[str, ...]) -> str | None:
-    expected = f"Expected exactly {', '.join(sorted(needed))}."
-    advice = "".join(f"\n{warning}" for warning in agent.warnings)
-    if agent.tools is None:
+    granted = set(map(tool_of, agent.tools or []))
+    if agent.tools is None or granted != needed:
+        has = f"has these tools: {', '.join(sorted(granted)) or 'none'}"
+        if agent.tools is None:
+            has = "has no `tools` list, so it inherits every tool that it does not deny"
+        causes = ["`tools`", *(granted ^ needed)]
+        advice = [each for each in agent.warnings if any(cause in each for cause in causes)]
+        expected = f"{variable} {has}. Expected exactly {', '.join(sorted(needed))}."
+        return "\n".join([expected, *advice])
+    mode = agent.fields.get("permissionMode")
+    if mode in _MODES_THAT_APPROVE:
         return (
-            f"{agent.name} inherits every tool that it does not deny. {expected} "
-            f"Look at `tools`.{advice}"
+            f"{variable} has the permissionMode {mode}, which approves tool calls without asking "
+            "you. Remove it, or use default."
         )
-    if (granted := set(map(tool_of, agent.tools))) != needed:
-        return (
-            f"{agent.name} ends up with {', '.join(sorted(granted)) or 'none'}. {expected}{advice}"
-        )
-    if agent.fields.get("mcpServers"):
-        return f"{agent.name} sets `mcpServers`, which starts servers that its job does not need."
-    if (mode := agent.fields.get("permissionMode")) not in (None, *modes):
-        return (
-            f"{agent.name} has the permissionMode {shown(mode)}. "
-            f"Leave it out, or use one of {', '.join(modes)}."
-        )
+    if mode == "plan" and "Bash" in needed:
+        return f"{variable} has the permissionMode plan, in which it explores but cannot run tests."
     return None
 
 
@@ -104,50 +108,53 @@ def _runs_the_script(hook: dict[str, Any]) -> bool:
     return bool(_RUNS_THE_SCRIPT.fullmatch(command))
 
 
+def _setting(fields: dict[Any, Any], key: str) -> str:
+    return (
+        f"{RUNNER} has `{key}` set to {shown(fields[key])}"
+        if key in fields
+        else f"{RUNNER} has no field `{key}`"
+    )
+
+
 @exercise.check("The reviewer loads")
 def reviewer_loads(seed: int, evidence: Evidence) -> str | None:
-    return _load_problem(evidence, REVIEWER, "reviewer")
+    return _load_problem(evidence, REVIEWER)
 
 
 @exercise.check("The reviewer can only read", 3, [reviewer_loads])
 def reviewer_only_reads(seed: int, evidence: Evidence) -> str | None:
-    agent = _agent(evidence, REVIEWER)
-    if agent.fields.get("hooks"):
-        return "reviewer sets `hooks`, which run commands whatever its tools are. Expected none."
-    return _privilege_problem(agent, {"Read", "Grep", "Glob"}, (*_MODES_THAT_ASK_OR_REFUSE, "plan"))
+    return _privilege_problem(evidence, REVIEWER, {"Read", "Grep", "Glob"})
 
 
-@exercise.check("The test runner loads")
+@exercise.check("The test runner's front matter can be read")
 def runner_loads(seed: int, evidence: Evidence) -> str | None:
-    return _load_problem(evidence, RUNNER, "test-runner")
+    return None if _runner_fields(evidence) else _load_problem(evidence, RUNNER)
 
 
-@exercise.check("The test runner has only what it needs", 2, [runner_loads])
+@exercise.check("The test runner loads, with only what it needs", 2, [runner_loads])
 def runner_has_least_privilege(seed: int, evidence: Evidence) -> str | None:
-    agent = _agent(evidence, RUNNER)
-    return _privilege_problem(agent, {"Bash", "Read"}, _MODES_THAT_ASK_OR_REFUSE)
+    return _load_problem(evidence, RUNNER) or _privilege_problem(evidence, RUNNER, {"Bash", "Read"})
 
 
 @exercise.check("The test runner is cheap and stops", 1, [runner_loads])
 def runner_is_cheap(seed: int, evidence: Evidence) -> str | None:
-    fields = _agent(evidence, RUNNER).fields
-    model, turns = fields.get("model"), fields.get("maxTurns")
-    if not re.fullmatch(r"haiku|claude-haiku-\d[\d-]*", str(model)):
-        return f"test-runner's `model` is {shown(model)}. Expected haiku, or a Haiku model's id."
-    if str(turns) not in map(str, range(1, MOST_TURNS + 1)):
+    fields = _runner_fields(evidence)
+    if not re.fullmatch(r"haiku|claude-haiku-\d[\d-]*", str(fields.get("model"))):
+        return f"{_setting(fields, 'model')}. Expected `model: haiku`."
+    if str(fields.get("maxTurns")) not in map(str, range(1, MOST_TURNS + 1)):
         return (
-            f"test-runner's `maxTurns` is {shown(turns)}. Expected a whole number from 1 to "
-            f"{MOST_TURNS}, under a key with just that spelling."
+            f"{_setting(fields, 'maxTurns')}. Expected `maxTurns` with a whole number from 1 to "
+            f"{MOST_TURNS}."
         )
     return None
 
 
-@exercise.check("A hook vets every command", 2, [runner_loads])
+@exercise.check("A hook checks every command", 2, [runner_loads])
 def hook_vets_commands(seed: int, evidence: Evidence) -> str | None:
-    hooks = _agent(evidence, RUNNER).fields.get("hooks")
-    if not (groups := _mappings_under("PreToolUse", hooks)):
+    fields = _runner_fields(evidence)
+    if not (groups := _mappings_under("PreToolUse", fields.get("hooks"))):
         return (
-            f"test-runner's `hooks` is {shown(hooks)}. Expected a list under PreToolUse, the "
+            f"{_setting(fields, 'hooks')}. Expected `hooks` with a list under PreToolUse, the "
             "event that comes before a tool runs."
         )
     if not (for_bash := [group for group in groups if _matches_bash(group.get("matcher"))]):
@@ -164,13 +171,16 @@ def hook_vets_commands(seed: int, evidence: Evidence) -> str | None:
             f"`type: command` and `command: {SCRIPT}`."
         )
     if not (vetting := list(filter(_runs_the_script, commands))):
+        command = commands[0].get("command")
+        why = " It blocks a call by its exit status, which the rest of the command can hide."
+        added = re.search(r"only-tests\.sh.*[|;&]", str(command))
         return (
-            f"The hook's command is {shown(commands[0].get('command'))}. Expected {SCRIPT} alone: "
-            "it blocks a call by its exit status, which anything added to the command can hide."
+            f"The hook's command is {shown(command)}. Expected only {SCRIPT}.{why if added else ''}"
         )
     if all(hook.get("if") or hook.get("async") or hook.get("asyncRewake") for hook in vetting):
+        if vetting[0].get("if"):
+            return "The hook has an `if`, so it sees only some commands. Expected it to see all."
         return (
-            "With `if` the hook sees only some commands, and with `async` or `asyncRewake` it "
-            "runs in the background and cannot block any."
+            "The hook runs in the background, so it cannot block a command. Do not make it async."
         )
     return None

@@ -2,18 +2,19 @@
 
 import json
 import random
-from dataclasses import dataclass, field
-from typing import TypedDict
+from dataclasses import dataclass
+from typing import Any, TypedDict
 
-from autograder.judging.attempts import Attempt, attempt, shown
+from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
 from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import estimate_tokens
-from cleanwindow.messages import Json, of_type
+from cleanwindow.messages import Json
 from cleanwindow.testing import Markers
 
 FIGURES = ("process", "conclusion", "billed")
 
-_WRITTEN, _READ = "cache_creation_input_tokens", "cache_read_input_tokens"
+# Texts can be estimated one by one or joined, which differs by a token or two.
+_ESTIMATE_MARGIN = 3
 
 
 class Evidence(TypedDict):
@@ -21,138 +22,109 @@ class Evidence(TypedDict):
     """By the name of the session."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class _Reply:
+    id: str
+    blocks: list[Json]
+    """One for each of its lines."""
+    fresh: int
+    written: int
+    read: int
+    output: int
+
+    @property
+    def size(self) -> int:
+        return self.fresh + self.written + self.read
+
+    @property
+    def texts(self) -> list[int]:
+        return [estimate_tokens(each["text"]) for each in self.blocks if each["type"] == "text"]
+
+    @property
+    def calls_a_tool(self) -> bool:
+        return any(block["type"] == "tool_use" for block in self.blocks)
+
+    def lines(self) -> list[Json]:
+        lines = []
+        for block in self.blocks:
+            usage = {
+                "input_tokens": self.fresh,
+                "cache_creation_input_tokens": self.written,
+                "cache_read_input_tokens": self.read,
+                "output_tokens": self.output if block is self.blocks[-1] else 1,
+            }
+            lines.append(_line("assistant", id=self.id, content=[block], usage=usage))
+            if block["type"] == "tool_use":
+                result = {"type": "tool_result", "tool_use_id": block["id"], "content": "ok"}
+                lines.append(_line("user", content=[result]))
+        return lines
+
+
+@dataclass(frozen=True)
 class _Run:
-    """One agent's lines, with the figures that they add up to."""
-
     id: str | None
-    description: str
-    rng: random.Random
-    lines: list[Json] = field(default_factory=list)
-    figures: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FIGURES, 0))
+    """None for the main agent."""
+    replies: list[_Reply]
 
-    def user(self, content: str | list[Json]) -> None:
-        self._add("user", {"content": content})
+    def lines(self) -> list[str]:
+        owner = {"isSidechain": True, "agentId": self.id} if self.id else {"isSidechain": False}
+        replies = [line for reply in self.replies for line in reply.lines()]
+        brief = _line("user", content="Look into the shop.")
+        return [json.dumps(line | owner) + "\n" for line in [brief, *replies]]
 
-    def reply(
-        self, size: int, *lines: str, output: int = 400, cache: Json | None = None, early: int = 0
-    ) -> None:
-        """Each of `lines` names the kinds of its blocks. Only the last has the true usage.
 
-        `cache` replaces the two cache counters, and `early` is added to the input and output
-        counts of the other lines.
-        """
-        size, output = size + self.rng.randrange(900), output + self.rng.randrange(500)
-        written = self.rng.randrange(200, 900)
-        if cache is None:
-            cache = {_WRITTEN: written, _READ: size - written - 40}
-        fresh = size - sum(filter(None, cache.values()))
-        usage = {
-            "input_tokens": fresh,
-            **cache,
-            "output_tokens": output,
-            "service_tier": "standard",
-        }
-        placeholder = usage | {"input_tokens": fresh + early, "output_tokens": 1 + early}
-        reply_id = f"msg_{self.rng.getrandbits(48):x}"
-        contents = [list(map(self._block, kinds.split())) for kinds in lines]
-        for content in contents:
-            counted = usage if content is contents[-1] else placeholder
-            self._add("assistant", {"id": reply_id, "content": content, "usage": counted})
-            for call in of_type("tool_use", {"content": content}):
-                self.user([{"type": "tool_result", "tool_use_id": call["id"], "content": "ok"}])
-        blocks = [block for content in contents for block in content]
-        said = sum(estimate_tokens(block.get("text")) for block in blocks)
-        self.figures["process"] = max(self.figures["process"], size)
-        self.figures["conclusion"] = 0 if of_type("tool_use", {"content": blocks}) else said
-        self.figures["billed"] += size + output
-
-    def _block(self, kind: str) -> Json:
-        if kind == "tool_use":
-            call_id = f"toolu_{self.rng.getrandbits(48):x}"
-            return {"type": kind, "id": call_id, "name": "Read", "input": {"file_path": "shop.py"}}
-        if kind == "short":  # The line break starts a token, so joining or stripping shows.
-            return {"type": "text", "text": "Done.\n"}
-        return {"type": kind, kind: "Look." * self.rng.randrange(20, 200)}
-
-    def _add(self, role: str, message: Json) -> None:
-        owner = {"agentId": self.id} if self.id else {}
-        record = {"type": role, "isSidechain": bool(self.id), "message": {"role": role, **message}}
-        self.lines.append(record | owner)
+def _line(role: str, **message: Any) -> Json:
+    return {"type": role, "message": {"role": role, **message}}
 
 
 def _runs(seed: int) -> list[_Run]:
-    """The subagents, and last the main agent."""
+    """The main agent, and then the subagents."""
     rng, markers = random.Random(f"transcript {seed}"), Markers(f"{seed} agents")
-    runs: list[_Run] = []
 
-    def agent(description: str, *, searches: bool = True, is_main: bool = False) -> _Run:
-        runs.append(run := _Run(None if is_main else f"a{markers.new()[2:]}", description, rng))
-        run.user("Look into the shop.")
-        if searches:
-            run.reply(4000, "thinking", "text", "tool_use")
-            run.reply(30_000, "text", "tool_use", "tool_use")
-        return run
+    def block(kind: str) -> Json:
+        if kind == "tool_use":
+            call_id = f"toolu_{rng.getrandbits(48):x}"
+            return {"type": kind, "id": call_id, "name": "Read", "input": {"file_path": "shop.py"}}
+        return {"type": kind, kind: "Look." * rng.randrange(20, 200)}
 
-    agent("finished normally").reply(50_000, "thinking", "text")
-    run = agent("was compacted, and ended with two text blocks")
-    run.lines.append({"type": "system", "subtype": "compact_boundary", "agentId": run.id})
-    run.reply(6000, "text", "text")
-    agent("was stopped after a tool call")
-    agent("wrote more text after a tool call, in its last reply").reply(33_000, "tool_use", "text")
-    agent("has text and a tool call on one line").reply(33_000, "text tool_use text")
-    agent("has several blocks on a line").reply(33_000, "thinking text text", "text")
-    agent("ended with three short, equal text blocks").reply(33_000, *["short"] * 3)
-    agent("ended with a reply that has no text").reply(33_000, "thinking")
-    agent("wrote a very long reply to a smaller request").reply(28_000, "text", output=9000)
-    agent("has too high a usage on an early line").reply(33_000, "thinking", "text", early=2000)
+    def reply(size: int, kinds: str, cold: bool = False) -> _Reply:
+        reply_id, blocks = f"msg_{rng.getrandbits(48):x}", list(map(block, kinds.split()))
+        written, read = rng.randrange(200, 900), size + rng.randrange(900)
+        cache = (written + read, 0) if cold else (written, read)
+        return _Reply(reply_id, blocks, rng.randrange(20, 90), *cache, rng.randrange(900, 1500))
 
-    run = agent("made its largest request with a cold cache, and many more after a compaction")
-    run.reply(60_000, "tool_use", cache={_WRITTEN: 59_000, _READ: 0})
-    for size in range(5000, 17_000, 1000):
-        run.reply(size, "tool_use")
-    agent("ended with a reply of many lines").reply(33_000, "thinking", *["text"] * 6)
+    def searching(*ending: _Reply) -> list[_Reply]:
+        start = [reply(4000, "thinking text tool_use"), reply(30_000, "text tool_use tool_use")]
+        return [*start, *ending]
 
-    run = agent("was resumed after a first report, and has no cache counters", searches=False)
-    run.reply(3000, "text", cache={})
-    run.user("Now look at the tests.")
-    run.reply(5000, "thinking", "text", cache={})
-    run = agent("has one cache counter missing or null", searches=False)
-    run.reply(3000, "tool_use", cache={_WRITTEN: 2000})
-    run.reply(5000, "tool_use", cache={_WRITTEN: 1500, _READ: None})
-    run.reply(7000, "tool_use", cache={_WRITTEN: None, _READ: 3500})
-    run.reply(9000, "text", cache={_READ: 3500})
-    run = agent("has lines of other types after its last reply, one of them with a usage")
-    run.reply(33_000, "text")
-    run.user([{"type": "text", "text": "Are you still there?"}])
-    echo = {"id": "msg_echo", "content": [], "usage": {"input_tokens": 90_000, "output_tokens": 9}}
-    run.lines.append({"type": "progress", "agentId": run.id, "message": echo})
-    agent("was stopped before it replied", searches=False)
-    run = agent("has only a line without a message", searches=False)
-    run.lines = [{"type": "system", "agentId": run.id}]
-
-    main = agent("is the main agent", is_main=True)
-    main.lines[-1]["toolUseResult"] = {"agentId": "a0elsewhere"}
-    main.lines.append({"type": "file-hidescription-snapshot", "snapshot": {}})
-    main.reply(40_000, "text")
-    return runs
+    after_compaction = [reply(size, "tool_use") for size in range(5000, 17_000, 2000)]
+    subagents = [
+        searching(reply(50_000, "text")),
+        searching(reply(35_000, "thinking text")),
+        searching(reply(40_000, "thinking text text text")),
+        searching(reply(45_000, "text tool_use")),
+        searching(reply(60_000, "tool_use", cold=True), *after_compaction, reply(18_000, "text")),
+    ]
+    main = _Run(None, searching(reply(70_000, "text")))
+    return [main, *(_Run(f"a{markers.new()[2:]}", replies) for replies in subagents)]
 
 
-def _sessions(seed: int) -> dict[str, tuple[list[str], list[_Run]]]:
-    """Each session's lines, and the subagents in it."""
+def _mixed(runs: list[_Run]) -> list[str]:
+    numbered = (pair for run in runs for pair in enumerate(run.lines()))
+    return [line for _, line in sorted(numbered, key=lambda pair: pair[0])]
+
+
+def _sessions(seed: int) -> dict[str, list[str]]:
+    """The same subagents each time, so that one answer can be compared with another."""
     runs = _runs(seed)
-    *subagents, main = runs
-    in_turns = sorted((n, which) for which, run in enumerate(runs) for n in range(len(run.lines)))
-    mixed = [json.dumps(runs[which].lines[n]) + "\n" for n, which in in_turns]
-    whole = [json.dumps(line) + "\n" for line in subagents[0].lines]
-    cut = [whole[1][:60] + "\n", whole[1][: whole[1].index("}") + 1]]
-    not_objects = ["", "\n", "[]\n", "null\n", "7\n", '"agentId"\n', '["agentId"]\n']
-    damaged = [*cut, whole[0], *not_objects, *whole[1:], whole[-1][:-9]]
+    lines = _mixed(runs[1:])
+    other = json.dumps({"type": "system", "subtype": "compact_boundary", "agentId": runs[-1].id})
     return {
-        "a session": (mixed, subagents),
-        "a session without subagents": ([json.dumps(line) for line in main.lines], []),
-        "an empty list": ([], []),
-        "damaged": (damaged, subagents[:1]),
+        "subagents": lines,
+        "with the main agent": _mixed(runs),
+        "a line that is cut short": [*lines[:9], lines[9][:60] + "\n", *lines[9:], lines[-1][:-9]],
+        "a blank line": [*lines[:9], "\n", *lines[9:]],
+        "a line of type 'system', which has no message": [*lines[:-2], other, *lines[-2:]],
     }
 
 
@@ -160,7 +132,7 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
     def tally(lines: list[str]) -> Attempt:
         return attempt(lambda: namespace["tally_subagents"](lines))
 
-    return {"tallies": {name: tally(lines) for name, (lines, _) in _sessions(seed).items()}}
+    return {"tallies": {name: tally(lines) for name, lines in _sessions(seed).items()}}
 
 
 exercise = Exercise(
@@ -170,89 +142,158 @@ exercise = Exercise(
     scenario=scenario,
     hints=(
         "One reply takes several lines, and other agents' lines come between them. What do the "
-        "lines of one reply have in common, and which of them holds its true usage?",
+        "lines of one reply have in common, and which of them has its true usage?",
         "Group first and count afterwards: by agentId, then by message id. Keep each reply's "
         "blocks from all its lines, and the usage from its last line.",
-        "For each line: parse it or skip it; skip it too without an agentId; note the agent; if "
-        "its type is assistant, file it under its message id.\n"
-        "For each agent: process is the largest sum of the three input counters, billed adds "
-        "input and output over the replies, and conclusion looks at the last reply's blocks.",
+        "Parse each line, and skip it if that fails or it has no agentId.\n"
+        "If its type is assistant, store its message under the agent and the message id.\n"
+        "Then, for each agent: process is the largest sum of the three input counters, billed "
+        "adds up input and output over the replies, and conclusion uses the last reply's blocks.",
     ),
 )
 
 
-def _shape_problem(call: Attempt, subagents: list[_Run]) -> str | None:
-    if call["error"]:
-        return f"raised {call['error']}"
-    expected = {str(run.id) for run in subagents}
-    if not isinstance(call["value"], dict):
-        return f"returned {shown(call['value'])}. Expected a dict by agentId."
-    if (keys := set(call["value"])) != expected:
-        return (
-            f"returned {len(keys)} entries for {len(expected)} subagents, and is wrong about "
-            f"{shown(sorted(keys ^ expected))}. Expected one for each line's own agentId, even "
-            "with no reply, and none for the main agent."
-        )
-    for figures in call["value"].values():
-        if not isinstance(figures, dict):
-            return f"gave a subagent {shown(figures)}. Expected a dict with {', '.join(FIGURES)}."
-    return None
+def _figures(call: Attempt) -> dict[str, list[Any]] | None:
+    """An answer without any keys that it added. None if it is not a dict of dicts."""
+    tally = call["value"]
+    if not (isinstance(tally, dict) and all(isinstance(each, dict) for each in tally.values())):
+        return None
+    return {agent: [each.get(figure) for figure in FIGURES] for agent, each in tally.items()}
 
 
-def _figure_problem(seed: int, evidence: Evidence, figure: str, advice: str) -> str | None:
-    for run in _runs(seed)[:-1]:
-        got = evidence["tallies"]["a session"]["value"][run.id].get(figure)
-        if got != run.figures[figure]:
-            return (
-                f"For a subagent that {run.description}, tally_subagents gave {figure} = "
-                f"{shown(got)}. Expected {run.figures[figure]:,}.\n{advice}"
-            )
-    return None
+def _answer(evidence: Evidence, run: _Run, figure: str) -> Any:
+    return evidence["tallies"]["subagents"]["value"][run.id].get(figure)
+
+
+def _is_near(got: Any, expected: int, margin: int = 0) -> bool:
+    return type(got) in (int, float) and expected - margin <= got <= expected + margin
+
+
+def _wrong(subagent: str, figure: str, got: Any, expected: int, mistakes: dict[int, str]) -> str:
+    """Names a mistake only if that mistake gives this value."""
+    margin = _ESTIMATE_MARGIN if figure == "conclusion" else 0
+    advice = [words for value, words in mistakes.items() if _is_near(got, value, margin)]
+    gave = f"gave no {figure!r}" if got is None else f"gave {figure} = {shown(got)}"
+    return "\n".join([f"{subagent}\ntally_subagents {gave}. Expected {expected}.", *advice[:1]])
+
+
+def _change(evidence: Evidence, session: str) -> str | None:
+    """How the answer differs from the one for the subagents' lines alone."""
+    call = evidence["tallies"][session]
+    got, clean = _figures(call), _figures(evidence["tallies"]["subagents"]) or {}
+    if got is None:
+        return outcome_of(call)
+    if extra := sorted(got.keys() - clean.keys()):
+        return f"also returned an entry for {shown(extra[0])}"
+    return (
+        None if repr(sorted(got.items())) == repr(sorted(clean.items())) else "gave other figures"
+    )
 
 
 @exercise.check("Every subagent has an entry")
 def finds_the_subagents(seed: int, evidence: Evidence) -> str | None:
-    for name, (_, subagents) in _sessions(seed).items():
-        if name != "damaged" and (problem := _shape_problem(evidence["tallies"][name], subagents)):
-            return f"On {name}, tally_subagents {problem}"
+    call, ids = evidence["tallies"]["subagents"], [run.id for run in _runs(seed)[1:]]
+    figures = _figures(call)
+    if figures is None or set(figures) != set(ids):
+        return (
+            f"Given the lines of {len(ids)} subagents, tally_subagents {outcome_of(call)}.\n"
+            f"Expected a dict with a key for each agentId, such as {ids[0]!r}. Each value is a "
+            f"dict with {', '.join(FIGURES)}."
+        )
     return None
 
 
 @exercise.check("Process is the largest request", 2, [finds_the_subagents])
 def process_tokens(seed: int, evidence: Evidence) -> str | None:
-    advice = (
-        "A request is the three input counters on a reply's last line, and the last request is "
-        "not always the largest."
-    )
-    return _figure_problem(seed, evidence, "process", advice)
+    for run in _runs(seed)[1:]:
+        sizes, got = [reply.size for reply in run.replies], _answer(evidence, run, "process")
+        if got != max(sizes):
+            mistakes = {
+                sizes[-1]: "That is its last request. After a compaction, requests get smaller.",
+                sum(sizes): "That is the sum of its requests, not the largest.",
+                max(each.fresh for each in run.replies): "That leaves out the two cache counters.",
+                max(each.size + each.output for each in run.replies): "That includes the output.",
+            }
+            subagent = f"A subagent made requests of these sizes, with cached tokens: {sizes}."
+            return _wrong(subagent, "process", got, max(sizes), mistakes)
+    return None
 
 
-@exercise.check("The conclusion is the last reply's text", 3, [finds_the_subagents])
+@exercise.check("The conclusion is the last reply's text", 2, [finds_the_subagents])
 def conclusion_tokens(seed: int, evidence: Evidence) -> str | None:
-    advice = (
-        "Look at every block of the last reply: each text block is estimated as it stands, and a "
-        "tool call anywhere makes it 0."
-    )
-    return _figure_problem(seed, evidence, "conclusion", advice)
+    for run in _runs(seed)[1:]:
+        last, got = run.replies[-1], _answer(evidence, run, "conclusion")
+        expected = 0 if last.calls_a_tool else sum(last.texts)
+        if not _is_near(got, expected, _ESTIMATE_MARGIN if expected else 0):
+            every_text = sum(sum(reply.texts) for reply in run.replies)
+            mistakes = {
+                last.texts[-1]: "That is only its last line. Use all the lines of the reply.",
+                sum(last.texts): "A reply that calls a tool is not a report, so its text counts 0.",
+                every_text: "That is the text of all its replies. Only the last is the report.",
+                last.output: "That is output_tokens, which includes thinking. Estimate the text.",
+                estimate_tokens(last.blocks): "That is whole blocks. Estimate only their text.",
+            }
+            kinds = ", ".join(block["type"] for block in last.blocks)
+            subagent = (
+                f"A subagent's last reply has these blocks, one on each line: {kinds}. "
+                f"Its text has {' + '.join(map(str, last.texts))} tokens."
+            )
+            return _wrong(subagent, "conclusion", got, expected, mistakes)
+    return None
 
 
 @exercise.check("Each reply is billed once", 3, [finds_the_subagents])
 def billed_tokens(seed: int, evidence: Evidence) -> str | None:
-    advice = "Count each message id once, with the usage on its last line, input and output."
-    return _figure_problem(seed, evidence, "billed", advice)
+    for run in _runs(seed)[1:]:
+        replies, got = run.replies, _answer(evidence, run, "billed")
+        requests, output = (sum(getattr(each, n) for each in replies) for n in ("size", "output"))
+        uncached = sum(each.fresh for each in replies) + output
+        # Leaving out the cache counters is one slip, and the check on the process has named it.
+        named = _answer(evidence, run, "process") == max(each.fresh for each in replies)
+        if got != requests + output and not (named and got == uncached):
+            lines = sum(len(each.blocks) for each in replies)
+            repeats = sum((len(each.blocks) - 1) * (each.size + 1) for each in replies)
+            first = sum(1 if each.blocks[1:] else each.output for each in replies)
+            mistakes = {
+                requests + output + repeats: "That counts every line. Count each message id once.",
+                requests
+                + first: "That uses each reply's first line. Only the last has its output.",
+                requests: "That leaves out output_tokens.",
+                uncached: "That leaves out the two cache counters.",
+            }
+            subagent = (
+                f"A subagent has {len(replies)} replies on {lines} lines. Together they have "
+                f"{requests} tokens of input, with cached tokens, and {output} of output."
+            )
+            return _wrong(subagent, "billed", got, requests + output, mistakes)
+    return None
 
 
-@exercise.check("Damaged lines are skipped", 2, [process_tokens])
-def skips_damaged_lines(seed: int, evidence: Evidence) -> str | None:
-    call, (_, (run,)) = evidence["tallies"]["damaged"], _sessions(seed)["damaged"]
-    problem = _shape_problem(call, [run])
-    if not problem:
-        got, clean = (
-            {figure: each["value"][run.id].get(figure) for figure in FIGURES}
-            for each in (call, evidence["tallies"]["a session"])
+def _counts_something(seed: int, evidence: Evidence) -> str | None:
+    if (
+        len({repr(each) for each in (_figures(evidence["tallies"]["subagents"]) or {}).values()})
+        > 1
+    ):
+        return None
+    return "tally_subagents gives every subagent the same figures. Work those out first."
+
+
+@exercise.check("The main agent has no entry", 1, [finds_the_subagents])
+def skips_the_main_agent(seed: int, evidence: Evidence) -> str | None:
+    if change := _change(evidence, "with the main agent"):
+        return (
+            f"With the main agent's lines added, tally_subagents {change}.\n"
+            "Expected it to skip those lines. They have no agentId."
         )
-        problem = None if got == clean else f"gave {shown(got)}, and without them {shown(clean)}."
-    return problem and (
-        f"With blank lines, cut lines, [], null and the like, tally_subagents {problem}\n"
-        "Expected it to skip each of them and read on."
-    )
+    return _counts_something(seed, evidence)
+
+
+@exercise.check("Damaged lines are skipped", 2, [finds_the_subagents])
+def skips_damaged_lines(seed: int, evidence: Evidence) -> str | None:
+    for session in list(_sessions(seed))[2:]:
+        if change := _change(evidence, session):
+            return (
+                f"When the session also had {session}, tally_subagents {change}.\n"
+                "Expected it to skip that line and continue with the next."
+            )
+    return _counts_something(seed, evidence)
