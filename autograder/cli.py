@@ -18,6 +18,7 @@ _COMMANDS = {
     "collect": "file an LMS download under submitted/",
     "grade": "grade a class into the gradebook, with feedback and grades.csv",
     "export": "write grades.csv, or fill in a Canvas or Moodle sheet",
+    "site": "build the course as a static website",
 }
 
 

@@ -44,8 +44,8 @@ LOOKS: dict[Kind, Look] = {
 
 _PANELS = template("""
 {% for panel in panels %}
-<div style="display: grid; grid-template-columns: 9.5em minmax(0, 1fr) 9em; gap: 4px 10px;
-  align-items: center; margin: 8px 0">
+<div class="clean-window-bars" style="display: grid; gap: 4px 10px;
+  grid-template-columns: 9.5em minmax(0, 1fr) 9em; align-items: center; margin: 8px 0">
   {% if panel.title or panel.limit %}
   <div style="grid-column: 1 / -1"><b>{{ panel.title }}</b>
     {% if panel.limit %}

@@ -26,7 +26,9 @@ _SAVED = template("""
   {% if settings %}
   <div style="color: {{ faint }}">
     {{ settings | join(" · ") }}.
-    <i>Run this cell to use the controls. After a restart, run the cells above it first.</i>
+    <i class="clean-window-rerun">
+      Run this cell to use the controls. After a restart, run the cells above it first.
+    </i>
   </div>
   {% endif %}
   {{ picture }}

@@ -25,6 +25,7 @@ _CANNOT_CHANGE_A_SCORE = (
     "autograder/learner/*",
     "autograder/pytest_plugin.py",
     "autograder/release.py",
+    "autograder/site/*",
     "cleanwindow/copying.py",
     "cleanwindow/course/*",
     "cleanwindow/experiments/*",

@@ -18,6 +18,8 @@ from autograder.classroom.gradebook.code_version import code_version, installed_
         ("cleanwindow/terminal.py", False),
         ("autograder/classroom/feedback/page.py", False),
         ("autograder/commands/export.py", False),
+        ("autograder/site/book.py", False),
+        ("autograder/site/theme/static/book.css", False),
         ("autograder/exercises/lesson03_cost/token_bill.py", False),
         ("autograder/exercises/lesson02_isolation/fake_isolation.py", True),
         ("autograder/judging/verdict.py", True),
