@@ -17,7 +17,7 @@ Run = Anthropic | AsyncAnthropic | Sequence[Window]
 _MOST_ARRIVALS = 6
 
 _ARRIVALS = template("""
-<div style="margin-top: 8px; min-height: {{ 1.45 * lines }}em">
+<div class="clean-window-arrivals" style="margin-top: 8px; min-height: {{ 1.45 * lines }}em">
   <b>New at turn {{ turn }}</b>
   {% for place, block in arrivals[-most:] %}
   <div style="white-space: nowrap; overflow: hidden; text-overflow: ellipsis">
