@@ -27,6 +27,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
       - run: python -m pip install -e ".[test]"
       - name: Install Chromium
         run: |
@@ -38,6 +41,7 @@ jobs:
               print(f"CHROMIUM={playwright.chromium.executable_path}")
           END
       - run: python -m pytest -n auto
+      - run: python -m pip install -e ".[site]"
       - run: python -m pytest -n auto -m slow
 
   lint:
@@ -50,7 +54,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: python -m pip install -e ".[lint]"
+      - run: python -m pip install -e ".[lint,site]"
       - run: python -m autograder.release --check
       - run: ruff check .
       - run: ruff format --check .

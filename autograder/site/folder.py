@@ -36,15 +36,16 @@ def install(built: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # Copy first: a full disk then stops the build before any old file has gone.
     with tempfile.TemporaryDirectory(prefix=".incoming-", dir=folder) as incoming:
-        shutil.copytree(built, incoming, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        for number, name in enumerate(new):
+            shutil.copyfile(built / name, Path(incoming, str(number)))
         _record(folder, old | new)
         for name in stale:
             (folder / name).unlink()
             with suppress(OSError):
                 os.removedirs((folder / name).parent)  # Only those that are now empty.
-        for name in new:
+        for number, name in enumerate(new):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            Path(incoming, name).replace(folder / name)
+            Path(incoming, str(number)).replace(folder / name)
     _record(folder, new)
 
 

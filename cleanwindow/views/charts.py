@@ -18,7 +18,8 @@ _EDGE = 10
 """Room in the image for a mark at the end of an axis."""
 
 _CHART = template("""
-<div role="img" aria-label="{{ description }}" style="width: {{ width + 56 }}px">
+<div class="clean-window-chart" role="img" aria-label="{{ description }}"
+  style="width: {{ width + 56 }}px">
 <div>{{ y.title }}</div>
 <div style="position: relative; margin-left: 48px; height: {{ height + 16 }}px">
   <img alt="" src="data:image/svg+xml,{{ drawing }}" width="{{ width }}" height="{{ height }}">

@@ -29,6 +29,8 @@ def test_a_wheel_copies_the_course_and_grades_it(tmp_path):
 
     where = "import cleanwindow.material as m; print(m.COURSE)"
     assert Path(run(python, "-c", where, cwd=tmp_path).strip()).is_relative_to(packages.resolve())
+    for name in ("README.md", "CHANGELOG.md", "docs/site.md", "docs/three-ways.png"):
+        assert (packages / "cleanwindow" / "course" / name).exists()  # The site's manual.
     run(scripts / "cleanwindow", "mine", "--copy-only", cwd=tmp_path)
     assert len(list(tmp_path.glob("mine/*/**/*.ipynb"))) == 1 + 3 * len(assignments())
 

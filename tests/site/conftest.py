@@ -6,6 +6,7 @@ import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,14 @@ SUB_PATH = "/some/course/"
 
 
 @pytest.fixture(scope="session")
-def site(tmp_path_factory):
+def site_extra():
+    """In CI a missing extra fails the tests instead of skipping them."""
+    if not os.environ.get("CI") and not find_spec("sphinx"):
+        pytest.skip('the site needs: pip install -e ".[site]"')
+
+
+@pytest.fixture(scope="session")
+def site(site_extra, tmp_path_factory):
     """Set CLEAN_WINDOW_SITE to test a site that you have already built."""
     if given := os.environ.get("CLEAN_WINDOW_SITE"):
         return Path(given).resolve()
