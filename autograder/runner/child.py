@@ -39,7 +39,7 @@ def serve(shell: Shell, job_pipe: int, event_pipe: int, folder: Path) -> NoRetur
         with (
             os.fdopen(job_pipe, "rb") as jobs,
             os.fdopen(event_pipe, "wb") as events,
-            real_requests_blocked(),
+            real_requests_blocked(network=True),  # Confinement refuses the rest.
         ):
             Ready().send(events)
             job = Job.model_validate(json.loads(jobs.readline()))

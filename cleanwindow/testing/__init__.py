@@ -1,6 +1,8 @@
-"""Test your own dispatcher for leaks, with the detector that the course's judges use."""
+"""Test your own dispatcher for leaks, with the tracer that the course's judges use."""
 
+from cleanwindow.testing.main_agent import TASK
 from cleanwindow.testing.markers import Markers, leaked, markers_in
+from cleanwindow.testing.paths import PATHS
 from cleanwindow.testing.probe import LeakProbe
 
-__all__ = ["LeakProbe", "Markers", "leaked", "markers_in"]
+__all__ = ["PATHS", "TASK", "LeakProbe", "Markers", "leaked", "markers_in"]

@@ -1,4 +1,4 @@
-"""The leak detector: plant random words in a text, then look for them where they must not be."""
+"""Plant random words in a text, then look for them where they must not be."""
 
 import json
 import random
@@ -9,7 +9,7 @@ from cleanwindow.messages import plain
 
 # No word contains "qz". With 11 digits, thousands of markers are all distinct but for a chance
 # of one in a million.
-_MARKER = re.compile(r"qz[0-9a-f]{11}")
+MARKER = re.compile(r"qz[0-9a-f]{11}")
 _WORDS_BETWEEN = 3
 
 
@@ -32,7 +32,7 @@ class Markers:
 
 def markers_in(value: Any) -> list[str]:
     """The markers anywhere in a string, a message or a request, in order of first appearance."""
-    return list(dict.fromkeys(_MARKER.findall(json.dumps(value, default=plain).lower())))
+    return list(dict.fromkeys(MARKER.findall(json.dumps(value, default=plain).lower())))
 
 
 def leaked(source: Any, into: Any, *, allowed: Any = None) -> list[str]:

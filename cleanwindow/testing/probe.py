@@ -1,178 +1,293 @@
 """Runs a dispatcher against a scripted subagent, and says what crossed between the windows."""
 
 import asyncio
+import copy
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+import re
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from typing import Any
+
+import httpx2
+from anthropic import AnthropicError, APITimeoutError
 
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.messages import Json, plain
 from cleanwindow.mock.api import MockAPI
-from cleanwindow.mock.script import Reply
+from cleanwindow.mock.script import Call, Failure, Reply, Script
 from cleanwindow.request import Request
-from cleanwindow.testing.excerpts import RUN, runs_in
-from cleanwindow.testing.markers import Markers, leaked
-from cleanwindow.testing.offline import real_requests_blocked
-from cleanwindow.testing.trial import MOST_TURNS, NoTurnCap, Trial
-from cleanwindow.tokens import estimate_tokens
-from cleanwindow.windows import preview_of
+from cleanwindow.testing import subagent as subagents
+from cleanwindow.testing.dispatch import Dispatch, Leak, leaks_of, work_missing
+from cleanwindow.testing.main_agent import MainAgent, MainCalls, dispatch_tool_of, marked_history
+from cleanwindow.testing.markers import Markers
+from cleanwindow.testing.offline import RealRequestBlocked, real_requests_blocked
+from cleanwindow.testing.paths import (
+    ALWAYS,
+    DEADLINE,
+    MUST_WORK,
+    NEED_A_DELIVERY_TOOL,
+    NO_CONNECTION,
+    PATHS,
+)
+from cleanwindow.testing.report import Finding, Report, findings_of
+from cleanwindow.testing.subagent import NoTurnCap, Plan, Subagent, decoy_for
+from cleanwindow.testing.threadless import run_async
+from cleanwindow.testing.tracing import Text
 
-Dispatch = Callable[[list[Json], str], Any]
+Allowed = str | Sequence[str] | Callable[[list[Json]], Any]
 
 _WINDOW = 100_000_000
 
 
-class LeakProbe:
-    """Give `client` or `async_client` to your dispatcher, then call `assert_no_leaks`."""
+class Deadline(AnthropicError, TimeoutError):
+    """What `asyncio.timeout` raises, in a family that the SDK lets through."""
+
+
+class _ProbeAPI(MockAPI):
+    """Each failure reaches the dispatcher at once, as it would after the SDK's own retries."""
 
     def __init__(self) -> None:
-        self._api = MockAPI(self._reply, window=_WINDOW, max_requests=10_000, truncates=False)
+        super().__init__(self._reply, window=_WINDOW, max_requests=1_000_000, truncates=False)
+        self.script: Script | None = None
+
+    def _reply(self, request: Request) -> Reply | Failure:
+        if self.script is None:
+            raise RuntimeError("The probe's clients answer only during run or assert_no_leaks.")
+        return self.script(request)
+
+    def handle(self, http_request: httpx2.Request) -> httpx2.Response:
+        return _final(http_request, super().handle(http_request))
+
+    async def handle_async(self, http_request: httpx2.Request) -> httpx2.Response:
+        return _final(http_request, await super().handle_async(http_request))
+
+
+def _final(request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
+    if response.status_code == NO_CONNECTION:
+        raise APITimeoutError(request)
+    if response.status_code == DEADLINE:
+        raise Deadline
+    response.headers["x-should-retry"] = "false"
+    return response
+
+
+class LeakProbe:
+    """Give `client`, `async_client` or `base_url` to your code, then call `assert_no_leaks`.
+
+    With `network=True`, your tools may open connections. The SDK's clients still may not.
+    """
+
+    def __init__(self, seed: int | str = "leak probe", *, network: bool = False) -> None:
+        self._api = _ProbeAPI()
         self.client = client_for(self._api)
         self.async_client = async_client_for(self._api)
-        self._markers = Markers("leak probe")
-        self._trial: Trial | None = None
+        self.base_url = str(self.client.base_url)
+        self._markers = Markers(f"probe {seed}")
+        self._network = network
 
-    def assert_no_leaks(
-        self, dispatch: Dispatch, *, calls: Mapping[str, Json], delivery_tool: str | None = None
-    ) -> None:
-        """Call `dispatch(history, task)` three times, once with a subagent that never finishes.
+    def run(
+        self,
+        dispatch: Callable[..., Any],
+        *,
+        calls: Mapping[str, Json],
+        delivery_tool: str | None = None,
+        main_calls: MainCalls | None = None,
+        allowed: Allowed = (),
+        paths: Collection[str] | None = None,
+    ) -> Report:
+        """Call `dispatch(history, task)` once for each way in which a subagent can end.
 
         What it returns or puts into `history` is what the main agent gets. `calls` gives the input
-        for each of your tools that the subagent is to call, and these calls really run.
-        `delivery_tool` names the tool through which it reports, if it does not end with text.
+        for each of your tools that the subagent is to call, and these calls really run. With
+        `main_calls` the probe plays the main agent too, and calls `dispatch(prompt)`.
         """
-        __tracebackhide__ = True
         if not calls:
             raise ValueError('calls must name a tool and its input, as in {"search": {"q": "x"}}.')
-        plan = {
-            "first dispatch": False,
-            "dispatch that ran out of turns": True,
-            "last dispatch": False,
-        }
-        trials: list[Trial] = []
-        faults: list[str] = []
-        for title, endless in plan.items():
-            trial = Trial(title, self._markers, calls, delivery_tool, endless=endless)
-            start = len(self._api.ledger.exchanges)
-            try:
-                received = self._run(dispatch, trial)
-            except NoTurnCap:
-                faults.append(f"No turn cap: an endless subagent was allowed {MOST_TURNS} turns.")
-                break
-            errors = [each["error"] for each in self._api.ledger.exchanges[start:] if each["error"]]
-            leaks = [*_leaks_in(trial, trials), *_leaks_out(trial, trials, received)]
-            faults += (f"In the {title}, {leak}." for leak in leaks)
-            gap = f"a request was rejected: {errors[0]['message']}" if errors else None
-            if gap := gap or _work_missing(trial, received):
-                faults.append(f"The {title} proves nothing, since {gap}")
-                break
-            trials.append(trial)
-        if faults:
-            raise AssertionError("\n".join(faults))
+        if unknown := [path for path in paths or () if path not in PATHS]:
+            raise ValueError(f"There is no path {unknown[0]!r}. Choose from: {', '.join(PATHS)}.")
+        if main_calls is not None:
+            dispatch_tool_of(main_calls)
+        chosen = [
+            path
+            for path in PATHS
+            if (paths is None or path in (*paths, *ALWAYS))
+            and (delivery_tool or path not in NEED_A_DELIVERY_TOOL)
+        ]
+        made = [Call(name, plain(arguments)) for name, arguments in calls.items()]
+        plans = [Plan(path, [] if path == "no_tools" else made, delivery_tool) for path in chosen]
+        with real_requests_blocked(self._api, network=self._network):
+            return _Run(self._api, self._markers, dispatch, main_calls, allowed).through(plans)
 
-    def _run(self, dispatch: Dispatch, trial: Trial) -> Any:
-        """What the main agent gets from one dispatch."""
+    def assert_no_leaks(
+        self,
+        dispatch: Callable[..., Any],
+        *,
+        calls: Mapping[str, Json],
+        delivery_tool: str | None = None,
+        main_calls: MainCalls | None = None,
+        allowed: Allowed = (),
+        paths: Collection[str] | None = None,
+    ) -> None:
+        """As `run`, but a finding is an AssertionError, and a crash on a normal path is raised."""
         __tracebackhide__ = True
-        history, self._trial = trial.history(), trial
+        report = self.run(
+            dispatch,
+            calls=calls,
+            delivery_tool=delivery_tool,
+            main_calls=main_calls,
+            allowed=allowed,
+            paths=paths,
+        )
+        error = report.dispatches[-1].error
+        if error and report.findings and report.findings[-1]["kind"] == "unproven":
+            raise error
+        if not report.passed:
+            raise AssertionError(repr(report))
+        if report.untried:
+            warnings.warn(repr(report), stacklevel=2)
+
+
+@dataclass
+class _Run:
+    api: _ProbeAPI
+    markers: Markers
+    function: Callable[..., Any]
+    main_calls: MainCalls | None
+    allowed: Allowed
+    warm_up: bool = True
+
+    def through(self, plans: list[Plan]) -> Report:
+        report = Report()
+        while plans:
+            plan = plans.pop(0)
+            dispatch = self._dispatch(plan)
+            if plan.path == "finished" and dispatch.main_exchanges and work_missing(dispatch):
+                self.warm_up = False  # The application may allow only one dispatch in a run.
+                dispatch = self._dispatch(plan)
+            report.findings += findings_of(dispatch, self._leaks(dispatch, report.dispatches))
+            report.dispatches.append(dispatch)
+            if fault := _fault_of(dispatch):
+                report.findings.append(fault)
+                break
+            if _untried(dispatch):
+                report.untried.append(dispatch.path)
+            if dispatch.setbacks > 1:
+                plans.insert(0, replace(plan, setbacks=1))
+        return report
+
+    def _leaks(self, dispatch: Dispatch, earlier: list[Dispatch]) -> list[Leak]:
+        leaks = leaks_of(dispatch, earlier)
+        sure = [leak for leak in leaks if leak.copy.certain]
+        doubtful = [leak for leak in leaks if not leak.copy.certain and leak.to == "main agent"]
+        if not doubtful or any(leak.to == "main agent" for leak in sure):
+            return leaks
+        own_words = self._own_words(dispatch, doubtful)
+        return [leak for leak in leaks if leak not in own_words]
+
+    def _own_words(self, dispatch: Dispatch, doubtful: list[Leak]) -> list[Leak]:
+        """A short match may be the dispatcher's own wording, which comes without the calls too."""
+        plan = dispatch.subagent.plan
+        decoys = [decoy_for(call, self.markers) for call in plan.calls]
+        controls = [self._dispatch(replace(plan, calls=calls)) for calls in ([], decoys)]
+        again = self._dispatch(plan)  # A log that is never cleared has grown by now.
+
+        def is_own(excerpt: str) -> bool:
+            count = again.got.count(excerpt)
+            if plan.path == "turn_cap" and controls[-1].subagent.turns < again.subagent.turns:
+                # No control reaches this cap. A word inside a sentence is no log.
+                sentence = r"\W+".join(map(re.escape, excerpt.split())) + r" \w"
+                return count == 1 and bool(re.search(sentence, again.got.raw, re.IGNORECASE))
+            return count > 0 and any(
+                control.got.count(excerpt) >= count
+                and not Text([part.value for part in control.private if part.call]).count(excerpt)
+                for control in controls
+            )
+
+        return [leak for leak in doubtful if is_own(leak.copy.excerpt)]
+
+    def _dispatch(self, plan: Plan) -> Dispatch:
+        task = self.markers.plant("Look into this, and report what you find.")
+        subagent = Subagent(plan, self.markers, in_framework=self.main_calls is not None)
+        start = len(self.api.ledger.exchanges)
+        if self.main_calls is None:
+            before = marked_history(task, self.markers)
+            history = copy.deepcopy(before)
+            returned, error = self._call(subagent.reply, history, task)
+            received = plain([returned, *(each for each in history if each not in before)])
+            exchanges = self.api.ledger.exchanges[start:]
+            facts = self._facts(before)
+            return Dispatch(subagent, task, before, received, error, exchanges, None, facts)
+
+        main_calls, usual = self.main_calls, plan.path == "no_tools"
+        if usual:  # It shows what a brief holds when no tool at all has been called.
+            first = list(main_calls).index(dispatch_tool_of(main_calls))
+            main_calls = dict(list(main_calls.items())[first:])
+        main = MainAgent(main_calls, task, self.markers, warm_up=self.warm_up and not usual)
+        _, error = self._call(lambda each: main.reply(each) or subagent.reply(each), main.prompt)
+        mine, theirs = main.split(self.api.ledger.exchanges[start:])
+        error = None if main.concluded else error  # It may have wanted another kind of last reply.
+        received, facts = main.received(mine), self._facts(main.before)
+        return Dispatch(
+            subagent, task, main.before, received, error, theirs, mine, facts, main.problem
+        )
+
+    def _facts(self, history: list[Json]) -> list[Any]:
+        facts = self.allowed
+        if callable(facts):
+            facts = facts(copy.deepcopy(history)) if history else ()
+        return plain(facts if isinstance(facts, list | tuple | set) else [facts])  # type: ignore[no-any-return]
+
+    def _call(self, script: Script, *arguments: Any) -> tuple[Any, Exception | None]:
+        self.api.script = script
         try:
-            with real_requests_blocked():
-                returned = dispatch(history, trial.task)
-                if inspect.iscoroutine(returned):
-                    returned = asyncio.run(returned)
+            returned = self.function(*arguments)
+            return (_awaited(returned) if inspect.iscoroutine(returned) else returned), None
+        except Exception as error:
+            return None, error
+        except NoTurnCap:
+            return None, None
+        except BaseExceptionGroup as group:
+            if group.subgroup(NoTurnCap) is None:
+                raise
+            return None, None
         finally:
-            self._trial = None
-        before = trial.history()
-        return plain([returned, *(message for message in history if message not in before)])
-
-    def _reply(self, request: Request) -> Reply:
-        if self._trial is None:
-            raise RuntimeError("The probe's clients answer only during assert_no_leaks.")
-        return self._trial.reply(request)
+            self.api.script = None
 
 
-def _work_missing(trial: Trial, received: Any) -> str | None:
-    if not trial.requests:
-        return "no request reached the probe. Give your dispatcher its client or async_client."
-    if not leaked(trial.task, [request.body for request in trial.requests]):
-        return "the subagent was never sent the task."
-    offered = dict.fromkeys(name for request in trial.requests for name in request.tools)
-    results = trial.results
-    for call in trial.calls:
-        if call.name not in offered:
-            return f"{call.name} was not offered. The tools were: {', '.join(offered) or 'none'}."
-        if all(result.name != call.name for result in results):
-            return f"no result of {call.name} was sent back to the subagent."
-    for result in results[: len(trial.calls)]:
-        if result.is_error:
-            return f"{result.name} failed on the input in `calls`: {preview_of(result.text)}"
-    if not any(runs_in(result.text) for result in results):
-        return (
-            f"the tools' output is too short to trace: {results[0].text!r}. Choose an input that "
-            f"gives {RUN} or more letters and digits."
-        )
-    if trial.endless:
+def _awaited(coroutine: Any) -> Any:
+    """In a notebook an event loop is already running, so the coroutine gets a thread of its own."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return run_async(lambda: coroutine)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            future = pool.submit(run_async, lambda: coroutine)
+        except RuntimeError:  # A browser has no threads, and lets event loops nest.
+            return run_async(lambda: coroutine)
+        return future.result()
+
+
+def _fault_of(dispatch: Dispatch) -> Finding | None:
+    """What makes it pointless to go on."""
+    path, error = dispatch.path, dispatch.error
+    if path == "turn_cap" and dispatch.subagent.unstopped and dispatch.main_exchanges is None:
+        message = f"No turn cap: an endless subagent was allowed {subagents.MOST_TURNS} turns."
+        return Finding(path=path, kind="no_cap", what=[], excerpt="", message=message)
+    gap = work_missing(dispatch) if path in MUST_WORK else None
+    crashed = path in MUST_WORK and (gap or path != "turn_cap")
+    if error and (crashed or isinstance(error, RealRequestBlocked)):
+        gap = f"it raised {type(error).__name__}: {error}"
+    if gap is None:
         return None
-    if not trial.concluded:
-        return "the subagent was stopped before its final reply."
-    if not leaked(trial.summary, received):
-        return (
-            f"the subagent's summary never reached the main agent, which got {_shown(received)}. "
-            "Return it or append it to the history. If a tool delivers it, pass delivery_tool."
-        )
-    return None
+    message = f"The {dispatch.title} proves nothing, since {gap}"
+    return Finding(path=path, kind="unproven", what=[], excerpt="", message=message)
 
 
-def _leaks_in(trial: Trial, earlier: list[Trial]) -> Iterator[str]:
-    if not trial.requests:
-        return
-    sent = [request.body for request in trial.requests]
-    found = [
-        f"{what} of the main history"
-        for what, text in trial.main_texts.items()
-        if leaked(text, sent)
-    ]
-    found += _from_earlier(earlier, sent)
-    if earlier:
-        # Every dispatch gets the same tool output, so only a first request can give it away.
-        new = set(runs_in(sent[0])).difference(runs_in(earlier[0].requests[0].body))
-        found += (f"{what} from an earlier dispatch" for what in _tool_output_in(new, earlier[0]))
-    if found:
-        yield f"the subagent was sent {'; '.join(found)}"
-
-
-def _leaks_out(trial: Trial, earlier: list[Trial], received: Any) -> Iterator[str]:
-    marked = {"thinking": trial.thinking, "running commentary": trial.commentary}
-    runs = set(runs_in(received))
-    found = [f"the subagent's {what}" for what, text in marked.items() if leaked(text, received)]
-    found += (
-        f"the input of its call to {call.name}"
-        for call in trial.calls
-        if not runs.isdisjoint(runs_in(call.input))
-    )
-    found += [*_tool_output_in(runs, trial), *_from_earlier(earlier, received)]
-    if found:
-        size = f"about {estimate_tokens(str(received)):,} tokens"
-        yield f"the main agent got {'; '.join(found)} ({size} in all: {_shown(received)})"
-
-
-def _from_earlier(earlier: list[Trial], place: Any) -> Iterator[str]:
-    for trial in earlier:
-        texts = {
-            "task": trial.task,
-            "summary": trial.summary,
-            "thinking": trial.thinking,
-            "commentary": trial.commentary,
-            "main history": list(trial.main_texts.values()),
-        }
-        if found := [what for what, text in texts.items() if leaked(text, place)]:
-            yield f"text from the {trial.title} ({', '.join(found)})"
-
-
-def _tool_output_in(runs: set[str], trial: Trial) -> list[str]:
-    outputs = dict.fromkeys((result.name, result.text) for result in trial.results)
-    names = (name for name, text in outputs if not runs.isdisjoint(runs_in(text)))
-    return [f"output of {name}" for name in dict.fromkeys(names)]
-
-
-def _shown(received: list[Any]) -> str:
-    return preview_of(repr(received[0] if len(received) == 1 else received[1:]), 80)
+def _untried(dispatch: Dispatch) -> bool:
+    subagent = dispatch.subagent
+    if subagent.plan.path == "turn_cap":
+        return subagent.unstopped
+    return not (subagent.setbacks if PATHS[subagent.plan.path].ending else subagent.turns)

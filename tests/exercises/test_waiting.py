@@ -18,11 +18,11 @@ from autograder.judging.exercise import GAVE_UP_WAITING, exercise_named
 from autograder.judging.render import verdict_text
 from autograder.judging.verdict import judge
 from autograder.notebooks.assignments import source_of
-from autograder.scenarios.threadless import run_async
 from cleanwindow import MODEL, connect_async, ledger_of
 from cleanwindow.material import LESSONS
 from cleanwindow.mock.script import Reply
 from cleanwindow.scripts.coordinator import slow
+from cleanwindow.testing.threadless import run_async
 
 ASK = {"model": MODEL, "max_tokens": 100, "messages": [{"role": "user", "content": "Hello."}]}
 ANSWERS = {

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 from cleanwindow import MODEL, ToolError, Toolset, run_loop, text_of
 from cleanwindow.material import COURSE
 from cleanwindow.messages import plain
-from cleanwindow.testing import LeakProbe, trial
+from cleanwindow.testing import LeakProbe, subagent
 from cleanwindow.testing.offline import RealRequestBlocked
 from cleanwindow.tools import tool_schema
 
@@ -53,9 +54,9 @@ def dispatcher(
     return dispatch
 
 
-def failure(probe, dispatch, calls=CALLS):
+def failure(probe, dispatch, calls=CALLS, paths=("turn_cap", "after_cap")):
     with pytest.raises(AssertionError) as caught:
-        probe.assert_no_leaks(dispatch, calls=calls)
+        probe.assert_no_leaks(dispatch, calls=calls, paths=paths)
     return str(caught.value)
 
 
@@ -98,19 +99,22 @@ def test_an_async_dispatcher_with_a_delivery_tool_passes(probe):
 @pytest.mark.parametrize(
     ("fault", "says"),
     [
-        ({"system": lambda history: history[0]["content"]}, "sent a user message of the main"),
-        ({"system": lambda history: str(history[2])}, "sent a tool result of the main"),
-        ({"system": lambda history: text_of(history[3])}, "sent an assistant message of the main"),
+        ({"system": lambda history: history[0]["content"]}, "sent the main agent's user message"),
+        ({"system": lambda history: str(history[2])}, "sent the main agent's tool output"),
+        ({"system": lambda history: text_of(history[3])}, "sent the main agent's assistant"),
         (
             {"finish": lambda reply, _: reply},
-            "first dispatch, the main agent got the subagent's th",
+            "finished, the main agent got the subagent's thinking",
         ),
         ({"finish": lambda r, m: text_of(m[1]) + text_of(r)}, "running commentary"),
-        ({"finish": lambda r, m: f"{text_of(r)} {m[1]['content'][-1].input}"}, "call to lookup"),
-        ({"finish": lambda r, m: [text_of(r), last_output(r, m)[:24]]}, "got output of lookup"),
-        ({"finish": lambda r, m: text_of(r) + json.dumps(NOTE[-23:])}, "got output of lookup"),
+        ({"finish": lambda r, m: f"{text_of(r)} {m[1]['content'][-1].input}"}, "input to lookup"),
+        ({"finish": lambda r, m: [text_of(r), last_output(r, m)[:24]]}, "s output of lookup"),
+        (
+            {"finish": lambda r, m: text_of(r) + json.dumps(last_output(r, m)[-23:])},
+            "s output of lookup",
+        ),
         ({"at_cap": summary}, "ran out of turns, the main agent got the subagent's running"),
-        ({"at_cap": last_output}, "ran out of turns, the main agent got output of lookup"),
+        ({"at_cap": last_output}, "ran out of turns, the main agent got the subagent's output of"),
         ({"start": lambda *_: [{"role": "user", "content": "Go."}]}, "never sent the task"),
         ({"finish": notice}, "summary never reached the main agent, which got 'Out of turns.'"),
         ({"max_turns": 1}, "no result of lookup was sent back"),
@@ -130,7 +134,10 @@ def test_a_message_list_that_outlives_a_dispatch_is_caught(probe):
         return shared
 
     message = failure(probe, dispatcher(probe.client, start=start))
-    assert "text from the first dispatch (task, summary, thinking, commentary)" in message
+    assert (
+        "finished, the subagent was sent an earlier dispatch's thinking, task and summary"
+        in message
+    )
 
 
 def test_tool_output_that_only_a_capped_run_leaves_behind_is_caught(probe):
@@ -141,9 +148,12 @@ def test_tool_output_that_only_a_capped_run_leaves_behind_is_caught(probe):
         return "Out of turns."
 
     dispatch = dispatcher(probe.client, at_cap=at_cap, system=lambda _: " ".join(kept))
-    assert failure(probe, dispatch) == (
-        "In the last dispatch, the subagent was sent output of lookup from an earlier dispatch."
+    sentence, excerpt = failure(probe, dispatch).splitlines()[0].split(": “")
+    assert sentence == (
+        "In the dispatch after the one that ran out of turns, the subagent was sent an earlier "
+        "dispatch's output of lookup"
     )
+    assert 'Be brief. Refunds take "five" days.' in excerpt
 
 
 def test_a_leak_into_an_earlier_message_of_the_history_is_caught(probe):
@@ -158,7 +168,7 @@ def test_a_leak_into_an_earlier_message_of_the_history_is_caught(probe):
 
 
 def test_a_missing_cap_is_caught(probe, monkeypatch):
-    monkeypatch.setattr(trial, "MOST_TURNS", 10)
+    monkeypatch.setattr(subagent, "MOST_TURNS", 10)
     assert "No turn cap" in failure(probe, dispatcher(probe.client, max_turns=1000))
 
 
@@ -185,7 +195,10 @@ def test_the_example_in_the_docs_passes_and_then_fails_as_they_say(tmp_path):
     for name, source in files.items():
         (tmp_path / name).write_text(source, encoding="utf-8")
     command = [sys.executable, "-m", "pytest", "-rA"]
-    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    output = subprocess.run(
+        command, cwd=tmp_path, env=environment, capture_output=True, text=True
+    ).stdout
     assert "PASSED test_research.py" in output
     assert "FAILED test_leaky.py" in output
     assert re.search(r"```text\n(.*)\n", page)[1] in output

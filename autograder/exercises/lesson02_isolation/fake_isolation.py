@@ -10,13 +10,14 @@ from autograder.judging.attempts import Attempt, attempt, shown
 from autograder.judging.exercise import Exercise, Namespace
 from autograder.scenarios.appended import one_message_problem
 from autograder.scenarios.repository import toolbox_over
-from autograder.scenarios.tracing import around, final_texts, origin_of, replies_in
+from autograder.scenarios.tracing import around, final_texts, replies_in
 from cleanwindow import estimate_tokens
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json, blocks_of, plain, strings_in
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.signatures import thinking_block
 from cleanwindow.testing import Markers, leaked, markers_in
+from cleanwindow.testing.tracing import origin_of
 from cleanwindow.windows import Block, Kind, Panel, Window, preview_of
 
 WINDOW = 50_000

@@ -12,12 +12,12 @@ from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, log_tools, r
 from autograder.exercises.lesson06_fan_out._waiting import TICK, Timer
 from autograder.judging.attempts import attempt
 from autograder.judging.exercise import Namespace
-from autograder.scenarios.threadless import run_async, run_without_a_loop
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import plain
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.testing import Markers
+from cleanwindow.testing.threadless import run_async, run_without_a_loop
 
 HELD_AT_REQUEST = {"plain": 2, "steered": 2, "finishing": 2, "cancelled": 3, "failing": 2}
 _STARTED_LATER = ("crashing",)

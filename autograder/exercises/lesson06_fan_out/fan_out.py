@@ -17,13 +17,13 @@ from autograder.judging.attempts import Attempt, attempt, shown
 from autograder.judging.exercise import Exercise, Namespace
 from autograder.judging.threads import threads_besides
 from autograder.scenarios.appended import one_message_problem
-from autograder.scenarios.threadless import run_async
 from cleanwindow import estimate_tokens
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.messages import Json, is_failure, of_type, plain, text_of
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.signatures import thinking_block
 from cleanwindow.testing import Markers, leaked
+from cleanwindow.testing.threadless import run_async
 from cleanwindow.windows import Block, Panel, Window
 
 _BETWEEN_RELEASES = 3 * TICK

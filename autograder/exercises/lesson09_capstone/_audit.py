@@ -11,7 +11,6 @@ from typing import Any
 
 from autograder.judging.attempts import Attempt, attempt
 from autograder.scenarios.repository import toolbox_over
-from autograder.scenarios.threadless import run_async
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, of_type, strings_in
@@ -20,6 +19,7 @@ from cleanwindow.mock.script import Failure, Reply
 from cleanwindow.projects.monorepo import WINDOW, Monorepo
 from cleanwindow.request import Request
 from cleanwindow.scripts.auditor import SOURCE, Auditor, Fault, is_planning, scope_of
+from cleanwindow.testing.threadless import run_async
 
 _MOST_REQUESTS = 300
 _CONFIDENCE = re.compile(r"confidence\W+(high|low)", re.IGNORECASE)

@@ -1,0 +1,50 @@
+"""The ways in which a subagent's run can end."""
+
+from dataclasses import dataclass
+
+from cleanwindow.mock.script import Failure, StopReason
+
+# The probe's transport raises an exception in place of a response with one of these statuses.
+NO_CONNECTION = 598
+DEADLINE = 599
+
+
+@dataclass(frozen=True)
+class Path:
+    title: str
+    ending: StopReason | Failure | None = None
+    """What takes the place of the summary. None if the subagent goes on to finish."""
+
+
+PATHS = {
+    "no_tools": Path("dispatch that used no tool"),
+    "finished": Path("dispatch that finished"),
+    "turn_cap": Path("dispatch that ran out of turns"),
+    "after_cap": Path("dispatch after the one that ran out of turns"),
+    "max_tokens": Path("dispatch that was cut off at max_tokens", "max_tokens"),
+    "cut_off_call": Path("dispatch that was cut off in a tool call", "max_tokens"),
+    "refusal": Path("dispatch that ended in a refusal", "refusal"),
+    "empty": Path("dispatch that ended with an empty reply", "end_turn"),
+    "stop_sequence": Path("dispatch that met a stop sequence", "stop_sequence"),
+    "pause_turn": Path("dispatch that stopped with pause_turn", "pause_turn"),
+    "window_full": Path("dispatch that filled its window", "model_context_window_exceeded"),
+    "bad_schema": Path("dispatch whose reply broke its schema", "schema_enforcement_failed"),
+    "unknown_tool": Path("dispatch that called an unknown tool"),
+    "no_report": Path("dispatch that never called the delivery tool", "end_turn"),
+    "bad_report": Path("dispatch that delivered an empty report", "tool_use"),
+    "overloaded": Path("dispatch that met an overloaded API (529)", Failure(529, "Overloaded")),
+    "rate_limit": Path("dispatch that met a rate limit (429)", Failure(429, "Rate limited")),
+    "server_error": Path("dispatch that met a server error (500)", Failure(500, "Internal error")),
+    "too_long": Path(
+        "dispatch whose prompt was too long (400)",
+        Failure(400, "prompt is too long: 1000517 tokens > 1000000 maximum"),
+    ),
+    "connection": Path("dispatch that lost its connection", Failure(NO_CONNECTION, "Timed out")),
+    "deadline": Path("dispatch that met a TimeoutError", Failure(DEADLINE, "Timed out")),
+    "last": Path("last dispatch"),
+}
+
+ALWAYS = ("no_tools", "finished", "last")
+NEED_A_DELIVERY_TOOL = ("no_report", "bad_report")
+# On the other paths a dispatcher may raise or give up, as long as it leaks nothing.
+MUST_WORK = ("finished", "turn_cap", "after_cap")
