@@ -51,7 +51,7 @@ def write_book(source: Path, destination: Path) -> None:
             lab_link=lab_link,
         )
         (source / name).write_text(page, encoding="utf-8")
-    _run_sphinx(source, destination)
+    run_sphinx(source, destination)
 
 
 def _manual(source: Path) -> list[str]:
@@ -69,7 +69,7 @@ def _picture(source: Path) -> str:
     raise UserError(f"The front page needs the cell {_PICTURE_CELL} of lesson {_PICTURE_LESSON}.")
 
 
-def _run_sphinx(source: Path, destination: Path) -> None:
+def run_sphinx(source: Path, destination: Path) -> None:
     options = ["--quiet", "--no-color", "--conf-dir", _THEME, "--doctree-dir", source / ".doctrees"]
     done = subprocess.run(
         [sys.executable, "-P", "-X", "utf8", "-m", "sphinx", *map(str, options), ".", destination],

@@ -23,7 +23,8 @@ _STEPS = {
 
 _TIMELINE = template("""
 <div style="margin: 6px 0"><b>{{ headline }}</b></div>
-<div style="display: grid; grid-template-columns: 9.5em minmax(0, 1fr) 9em; gap: 4px 10px;
+<div class="clean-window-bars"
+  style="display: grid; grid-template-columns: 9.5em minmax(0, 1fr) 9em; gap: 4px 10px;
   align-items: center; max-height: 420px; overflow-y: auto">
   {% for lane in lanes %}
   <div>{{ lane.name }}</div>

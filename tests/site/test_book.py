@@ -16,7 +16,9 @@ from support.browser import chromium_page, needs_chromium
 
 from autograder.course_map import CORE_LESSONS, TITLES
 from autograder.notebooks.assignments import assignments
+from autograder.site.book import run_sphinx
 from cleanwindow.material import COURSE, MAP_PAGE
+from cleanwindow.projects.scratch import write_files
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +53,18 @@ def test_every_link_is_relative_and_leads_somewhere(site):
                 continue
             assert target.is_file(), (page, tag)
             assert not link.fragment or unquote(link.fragment) in ids_in(target), (page, tag)
+
+
+@pytest.mark.usefixtures("site_extra")
+def test_a_link_to_a_file_with_no_page_becomes_its_text(tmp_path):
+    links = "[`loop.py`](cleanwindow/loop.py) [tests](tests/) [a](page.md#cell-id=setup)"
+    links += " [b](page.md#cell-id=my-task)"
+    pages = {"index.md": f"# Top\n\n{links}", "page.md": "# Page\n\n(my-task)=\n## Task"}
+    write_files(tmp_path / "source", pages)
+    run_sphinx(tmp_path / "source", tmp_path / "book")
+    paragraph = parsed(tmp_path / "book" / "index.html").article.p
+    assert paragraph.text == "loop.py tests a b"
+    assert [a["href"] for a in paragraph.select("a")] == ["page.html", "page.html#my-task"]
 
 
 def test_each_notebook_has_its_button_and_each_lesson_its_outputs(site):
