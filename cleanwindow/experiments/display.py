@@ -42,7 +42,8 @@ class Sample(NamedTuple):
 _SCORES = template("""
 <b>{{ title }}</b>
 {% if rows %}
-<div class="clean-window-scores" style="display: grid; gap: 8px 16px; margin: 6px 0; align-items: end;
+<div class="clean-window-scores" style="display: grid; gap: 8px 16px; margin: 6px 0;
+  align-items: end;
   grid-template-columns: 15em{{ ' minmax(0, 1fr)' * rows[0].scores | length }}">
   <div></div>
   {% for measure in rows[0].scores %}<div>{{ measure }}</div>{% endfor %}
