@@ -41,7 +41,7 @@ jobs:
               print(f"CHROMIUM={playwright.chromium.executable_path}")
           END
       - run: python -m pytest -n auto
-      - run: python -m pip install -e ".[site]"
+      - run: python -m pip install -e ".[site,frameworks]"
       - run: python -m pytest -n auto -m slow
 
   lint:

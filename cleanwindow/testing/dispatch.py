@@ -12,7 +12,7 @@ from cleanwindow.messages import Json
 from cleanwindow.request import Request
 from cleanwindow.testing.markers import markers_in
 from cleanwindow.testing.paths import PATHS
-from cleanwindow.testing.subagent import DECOY, Subagent
+from cleanwindow.testing.subagent import Subagent
 from cleanwindow.testing.tracing import (
     RUN,
     Copy,
@@ -68,14 +68,12 @@ class Dispatch:
     @cached_property
     def private(self) -> list[Part]:
         """What must stay in the subagent's window."""
-        delivery = self.subagent.plan.delivery_tool
         return [
             part
             for part in distinct(parts_of_run(self.exchanges))
             if part.value != self.summary
-            and not (part.call and part.call.name == delivery)
-            and not (part.call and part.call.name == DECOY and part.kind == "tool output")
             and part.kind != "final text"
+            and (part.call is None or part.call in self.subagent.plan.calls)
         ]
 
     @cached_property
@@ -127,7 +125,7 @@ def _leaks_in(now: Dispatch, earlier: Sequence[Dispatch], usual: Dispatch | None
     free = [now.task, now.allowed]
 
     def copies(parts: Sequence[Part]) -> Iterator[tuple[Copy, Text]]:
-        unmarked = copies_in(now.brief, parts, allowed=free, usual=usual and usual.brief)
+        unmarked = copies_in(now.brief, parts, allowed=free, usual=usual.brief if usual else None)
         yield from ((copy, now.brief) for copy in unmarked)
         for copy in copies_in(now.sent, parts, allowed=free):
             if copy not in unmarked:

@@ -147,11 +147,16 @@ class MainAgent:
         for exchange in exchanges:
             body = exchange["request"]
             rejected = exchange["error"] and exchange["error"]["rule"]
-            if body in self._own or (rejected and f"'{self._tool}'" in repr(body.get("tools"))):
+            if body in self._own or (rejected and self._meant_for_me(exchange)):
                 mine.append(exchange)
             elif body not in self._others:
                 theirs.append(exchange)
         return mine, theirs
+
+    def _meant_for_me(self, rejected: Exchange) -> bool:
+        body = rejected["request"]
+        forked = is_readable(rejected) and leaked(self._task, Request(body).user_texts)
+        return repr(self._tool) in repr(body.get("tools")) and not forked
 
     def received(self, mine: Sequence[Exchange]) -> list[Any]:
         """What entered the window after the dispatch, in messages, `system` or `tools`."""

@@ -3,10 +3,12 @@
 import asyncio
 import copy
 import inspect
+import logging
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,9 +34,9 @@ from cleanwindow.testing.paths import (
     PATHS,
 )
 from cleanwindow.testing.report import Finding, Report, findings_of
-from cleanwindow.testing.subagent import NoTurnCap, Plan, Subagent, decoy_for
+from cleanwindow.testing.subagent import DECOY, NoTurnCap, Plan, Subagent, decoy_for
 from cleanwindow.testing.threadless import run_async
-from cleanwindow.testing.tracing import Text
+from cleanwindow.testing.tracing import Text, parts_of_run
 
 Allowed = str | Sequence[str] | Callable[[list[Json]], Any]
 
@@ -71,6 +73,20 @@ def _final(request: httpx2.Request, response: httpx2.Response) -> httpx2.Respons
         raise Deadline
     response.headers["x-should-retry"] = "false"
     return response
+
+
+@contextmanager
+def _sdk_quiet() -> Iterator[None]:
+    """The SDK's tool runner would complain of the calls that are meant to fail."""
+    log = logging.getLogger("anthropic")
+    level = log.level
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", f".*{DECOY}")
+        log.setLevel(logging.CRITICAL)
+        try:
+            yield
+        finally:
+            log.setLevel(level)
 
 
 class LeakProbe:
@@ -117,7 +133,7 @@ class LeakProbe:
         ]
         made = [Call(name, plain(arguments)) for name, arguments in calls.items()]
         plans = [Plan(path, [] if path == "no_tools" else made, delivery_tool) for path in chosen]
-        with real_requests_blocked(self._api, network=self._network):
+        with real_requests_blocked(self._api, network=self._network), _sdk_quiet():
             return _Run(self._api, self._markers, dispatch, main_calls, allowed).through(plans)
 
     def assert_no_leaks(
@@ -141,7 +157,7 @@ class LeakProbe:
             paths=paths,
         )
         error = report.dispatches[-1].error
-        if error and report.findings and report.findings[-1]["kind"] == "unproven":
+        if error and [finding["kind"] for finding in report.findings] == ["unproven"]:
             raise error
         if not report.passed:
             raise AssertionError(repr(report))
@@ -163,7 +179,7 @@ class _Run:
         while plans:
             plan = plans.pop(0)
             dispatch = self._dispatch(plan)
-            if plan.path == "finished" and dispatch.main_exchanges and work_missing(dispatch):
+            if plan.path == "finished" and dispatch.main_exchanges and not dispatch.exchanges:
                 self.warm_up = False  # The application may allow only one dispatch in a run.
                 dispatch = self._dispatch(plan)
             report.findings += findings_of(dispatch, self._leaks(dispatch, report.dispatches))
@@ -179,9 +195,8 @@ class _Run:
 
     def _leaks(self, dispatch: Dispatch, earlier: list[Dispatch]) -> list[Leak]:
         leaks = leaks_of(dispatch, earlier)
-        sure = [leak for leak in leaks if leak.copy.certain]
         doubtful = [leak for leak in leaks if not leak.copy.certain and leak.to == "main agent"]
-        if not doubtful or any(leak.to == "main agent" for leak in sure):
+        if not doubtful or any(leak.copy.certain and leak.to == "main agent" for leak in leaks):
             return leaks
         own_words = self._own_words(dispatch, doubtful)
         return [leak for leak in leaks if leak not in own_words]
@@ -193,19 +208,25 @@ class _Run:
         controls = [self._dispatch(replace(plan, calls=calls)) for calls in ([], decoys)]
         again = self._dispatch(plan)  # A log that is never cleared has grown by now.
 
-        def is_own(excerpt: str) -> bool:
+        stopped_early = controls[-1].error or controls[-1].subagent.turns < again.subagent.turns
+        no_control = plan.path == "turn_cap" and stopped_early
+
+        def is_own(leak: Leak) -> bool:
+            excerpt = leak.copy.excerpt
             count = again.got.count(excerpt)
-            if plan.path == "turn_cap" and controls[-1].subagent.turns < again.subagent.turns:
-                # No control reaches this cap. A word inside a sentence is no log.
-                sentence = r"\W+".join(map(re.escape, excerpt.split())) + r" \w"
-                return count == 1 and bool(re.search(sentence, again.got.raw, re.IGNORECASE))
-            return count > 0 and any(
-                control.got.count(excerpt) >= count
-                and not Text([part.value for part in control.private if part.call]).count(excerpt)
-                for control in controls
+            if count == 0:
+                return leak.kind == "out"  # A counter or a clock matched by chance.
+            if no_control and excerpt.startswith(" "):
+                # One mention inside a sentence is no log.
+                sentence = r"\w " + r"\W+".join(map(re.escape, excerpt.split())) + r" \w"
+                if count == 1 and re.search(sentence, again.got.raw, re.IGNORECASE):
+                    return True
+            return any(
+                each.got.count(excerpt) >= count and not _tools_gave(each, excerpt)
+                for each in controls
             )
 
-        return [leak for leak in doubtful if is_own(leak.copy.excerpt)]
+        return list(filter(is_own, doubtful))
 
     def _dispatch(self, plan: Plan) -> Dispatch:
         task = self.markers.plant("Look into this, and report what you find.")
@@ -237,7 +258,7 @@ class _Run:
         facts = self.allowed
         if callable(facts):
             facts = facts(copy.deepcopy(history)) if history else ()
-        return plain(facts if isinstance(facts, list | tuple | set) else [facts])  # type: ignore[no-any-return]
+        return list(map(plain, facts if isinstance(facts, list | tuple | set) else [facts]))
 
     def _call(self, script: Script, *arguments: Any) -> tuple[Any, Exception | None]:
         self.api.script = script
@@ -254,6 +275,12 @@ class _Run:
             return None, None
         finally:
             self.api.script = None
+
+
+def _tools_gave(dispatch: Dispatch, excerpt: str) -> bool:
+    """A dispatcher that ignores a call's name runs a real tool for a decoy."""
+    parts = parts_of_run(dispatch.exchanges)
+    return Text([part.value for part in parts if part.kind == "tool output"]).count(excerpt) > 0
 
 
 def _awaited(coroutine: Any) -> Any:

@@ -27,10 +27,8 @@ class Plan:
 
 
 def decoy_for(call: Call, markers: Markers) -> Call:
-    """A call of a tool that does not exist, shaped like `call`, with markers for its strings."""
-    fields = call.input.items()
-    marked = {key: markers.new() if isinstance(value, str) else value for key, value in fields}
-    return Call(DECOY, marked)
+    """A call of a tool that does not exist, shaped like `call`, with markers for its values."""
+    return Call(DECOY, {key: markers.new() for key in call.input})
 
 
 class Subagent:
@@ -67,15 +65,25 @@ class Subagent:
         due = [call for call in calls if endless or call not in made]
         if due:
             return Reply(self._commentary, due, self._thinking)
-        if path == "unknown_tool" and calls and not self.setbacks:
+        if calls and not self.setbacks and (slips := self._slips(calls, request)):
             self.setbacks += 1
-            return Reply(self._commentary, self._decoys, self._thinking)
-        if path == "empty" and self._in_framework and calls and made.count(calls[0]) < 2:
+            return Reply(self._commentary, slips, self._thinking)
+        silent = path in ("empty", "cut_off_thinking")
+        if silent and self._in_framework and calls and made.count(calls[0]) < 2:
             return Reply(self.summary, calls, self._thinking)
         if PATHS[path].ending and self.setbacks < self.plan.setbacks:
             self.setbacks += 1
             return self._setback(calls)
         return self._conclusion(request, made)
+
+    def _slips(self, calls: Sequence[Call], request: Request) -> list[Call]:
+        """Calls that cannot succeed."""
+        if self.plan.path == "unknown_tool":
+            return self._decoys
+        if self.plan.path != "bad_input":
+            return []
+        schemas = {name: tool.get("input_schema", {}) for name, tool in request.tools.items()}
+        return [Call(each.name, {}) for each in calls if schemas.get(each.name, {}).get("required")]
 
     def _setback(self, calls: Sequence[Call]) -> Reply | Failure:
         ending = PATHS[self.plan.path].ending
@@ -84,6 +92,8 @@ class Subagent:
         match self.plan.path:
             case "empty":
                 return Reply()
+            case "cut_off_thinking":
+                return Reply((), (), self._thinking, ending)
             case "bad_report":
                 return Reply((), [Call(self.plan.delivery_tool or "", {})], self._thinking)
             case "cut_off_call":

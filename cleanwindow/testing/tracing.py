@@ -21,6 +21,9 @@ RUN = 16
 _CODE_POINT = re.compile(r"\\+u([0-9a-fA-F]{4})")
 _ESCAPE = re.compile(r"\\+[nrt]")
 _WORD = re.compile(r"\w+")
+_BLOCKS = ("text", "thinking", "tool_use", "tool_result")
+_ROLES = ("user", "assistant")
+_ENVELOPE = ("type", "role", "id", "tool_use_id", "signature")
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,12 @@ class Text:
 
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
+        wrapper = value.get("type") in _BLOCKS or value.get("role") in _ROLES
         for key, item in value.items():
-            yield from (key, *_strings(item))
+            if not wrapper:
+                yield key
+            if not wrapper or key not in _ENVELOPE:
+                yield from _strings(item)
     elif isinstance(value, list):
         for item in value:
             yield from _strings(item)
@@ -168,7 +175,13 @@ def copies_in(
                 if place.count(excerpt) > usual.count(excerpt):
                     copies.append(Copy(part, excerpt, certain))
                     break
-    return copies
+    # An output often repeats its input.
+    outputs = Text([copy.part.value for copy in copies if copy.part.kind == "tool output"])
+    return [
+        copy
+        for copy in copies
+        if copy.certain or copy.part.kind != "tool calls" or not outputs.count(copy.excerpt)
+    ]
 
 
 def distinct(parts: Iterable[Part]) -> list[Part]:

@@ -7,9 +7,9 @@ import sys
 import anthropic
 import httpx2
 import pytest
+from support.manual import EXAMPLES, PAGE
 
 from cleanwindow import MODEL, ToolError, Toolset, run_loop, text_of
-from cleanwindow.material import COURSE
 from cleanwindow.messages import plain
 from cleanwindow.testing import LeakProbe, subagent
 from cleanwindow.testing.offline import RealRequestBlocked
@@ -72,7 +72,7 @@ def test_a_clean_dispatcher_passes_whether_it_returns_or_appends(probe):
         history.append({"role": "user", "content": [result | {"content": clean(history, task)}]})
 
     assert probe.assert_no_leaks(clean, calls=CALLS) is None
-    assert probe.assert_no_leaks(appending, calls=CALLS) is None
+    assert probe.assert_no_leaks(appending, calls=CALLS, paths=[]) is None
 
 
 def test_an_async_dispatcher_with_a_delivery_tool_passes(probe):
@@ -188,8 +188,7 @@ def test_a_real_client_is_stopped_before_it_connects(probe, tmp_path):
 
 
 def test_the_example_in_the_docs_passes_and_then_fails_as_they_say(tmp_path):
-    page = (COURSE / "docs" / "testing.md").read_text(encoding="utf-8")
-    files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL))
+    files = {name: EXAMPLES[name] for name in ("research.py", "test_research.py", "test_brief.py")}
     files["leaky.py"] = re.sub(r"    if reply.stop_reason.*\n.*\n", "", files["research.py"])
     files["test_leaky.py"] = files["test_research.py"].replace("from research", "from leaky")
     for name, source in files.items():
@@ -200,8 +199,10 @@ def test_the_example_in_the_docs_passes_and_then_fails_as_they_say(tmp_path):
         command, cwd=tmp_path, env=environment, capture_output=True, text=True
     ).stdout
     assert "PASSED test_research.py" in output
+    assert "PASSED test_brief.py" in output
+    assert "warning" not in output
     assert "FAILED test_leaky.py" in output
-    assert re.search(r"```text\n(.*)\n", page)[1] in output
+    assert re.search(r"```text\n(.*)\n", PAGE)[1] in output
 
 
 def test_it_imports_neither_pytest_nor_jupyter_nor_the_autograder():
