@@ -23,6 +23,7 @@ TITLES = {
     "07-handoffs": "Work longer than any window",
     "08-claude-code": "The same ideas in Claude Code",
     "09-capstone": "The capstone",
+    "10-leaks": "Leaks in the wild",
 }
 CORE_LESSONS = ("00-welcome", "01-window", "02-isolation", "03-cost", "04-briefs", "07-handoffs")
 CORE_EXERCISES = ("warm-up", "agent-loop", "fake-isolation", "isolate-or-not", "handoff")

@@ -13,6 +13,8 @@ from cleanwindow.windows import Panel
 
 Evidence = dict[str, Any]
 Namespace = Mapping[str, Any]
+Hints = tuple[str, str, str]
+"""A question, a pointer and an outline."""
 
 GAVE_UP_WAITING = "gave_up_waiting"
 """Evidence holds True under this key if one of its scenario's waits ran out of time."""
@@ -34,18 +36,29 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Cases(Generic[E]):
+    """For an exercise of which each learner has their own case. The evidence says which."""
+
+    checks: Callable[[E], Sequence[Check]]
+    """The exercise's checks, with its points shared out as this case needs."""
+    hints: Callable[[E], Hints | None]
+    not_theirs: Callable[[E, Sequence[str]], str | None]
+    """Why the case does not belong to a student who has these ids, or None if it does."""
+
+
+@dataclass(frozen=True)
 class Exercise(Generic[E]):
     id: str
     title: str
     names: Sequence[str]
     """What the learner defines."""
     scenario: Callable[[Namespace, int], E]
-    hints: tuple[str, str, str]
-    """A question, a pointer and an outline."""
+    hints: Hints
     picture: Callable[[int, E], Sequence[Panel]] | None = None
     """The windows to draw when a check fails."""
     scorecard: Callable[[int, E], Sequence[Sequence[str]]] | None = None
     """A table, header first, to show whether or not the checks pass."""
+    cases: Cases[E] | None = None
     checks: list[Check] = field(default_factory=list)
 
     @property

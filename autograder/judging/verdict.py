@@ -72,7 +72,7 @@ def judge(exercise: Exercise[Any], seed: int, observation: Observation) -> Verdi
 
 def _judged(exercise: Exercise[Any], seed: int, evidence: Evidence) -> Verdict:
     results: dict[str, CheckResult] = {}
-    for check in exercise.checks:
+    for check in exercise.cases.checks(evidence) if exercise.cases else exercise.checks:
         if unmet := [results[each.id] for each in check.requires if not results[each.id].passed]:
             first = unmet[0]
             waiting = f"Not judged until “{first.title}” passes." if first.judged else first.message

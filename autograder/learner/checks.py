@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autograder.course_map import write_page
-from autograder.judging.exercise import Exercise, Namespace, exercise_named
+from autograder.judging.exercise import Exercise, Hints, Namespace, exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import points_text, verdict_html, verdict_text
 from autograder.judging.verdict import Verdict, fresh_seed, judge
@@ -42,7 +42,7 @@ _KEPT = template("""
 </details>
 """)
 
-_hints_seen: Counter[str] = Counter()
+_hints_seen: Counter[tuple[str, Hints]] = Counter()
 _kernel = watch()
 
 
@@ -71,14 +71,21 @@ def check(exercise_id: str, seed: int | None = None) -> None:
 
 def hint(exercise_id: str, level: int | None = None) -> None:
     """Show the next of three hints, or the one at `level`: 1, 2 or 3."""
-    hints = exercise_named(exercise_id).hints
-    level = min(_hints_seen[exercise_id] + 1, len(hints)) if level is None else level
+    caller = sys._getframe(1)
+    hints = _hints_for(exercise_named(exercise_id), caller.f_globals | dict(caller.f_locals))
+    level = min(_hints_seen[exercise_id, hints] + 1, len(hints)) if level is None else level
     if level not in range(1, len(hints) + 1):
         raise ValueError("The hint levels are 1, 2 and 3.")
-    _hints_seen[exercise_id] = level
+    _hints_seen[exercise_id, hints] = level
     heading = f"Hint {level} of {len(hints)}: {_HINT_KINDS[level - 1]}"
     text = hints[level - 1]
     _show(_HINT.render(heading=heading, parts=_CODE.split(text)), f"{heading}\n{text}")
+
+
+def _hints_for(exercise: Exercise[Any], namespace: Namespace) -> Hints:
+    if exercise.cases and (evidence := observe(exercise, namespace, seed=0).get("evidence")):
+        return exercise.cases.hints(evidence) or exercise.hints
+    return exercise.hints
 
 
 def _remember(

@@ -17,14 +17,14 @@ _TOP_LEVEL = re.compile(
 
 _REACHING = re.compile(
     r"""
-    \bautograder\.(?!check\b|hint\b|course_map\b)\w | ["']autograder["'] | import\ autograder\ as
-    | from\ autograder\ import\ (?!(?:[(,\ ]|(?:check|hint|course_map)(?:\ as\ \w+)?)*+(?:[);*]|$))
+    \bautograder\.(?!(?:PUBLIC)\b)\w | ["']autograder["'] | import\ autograder\ as
+    | from\ autograder\ import\ (?!(?:[(,\ ]|(?:PUBLIC)(?:\ as\ \w+)?)*+(?:[);*]|$))
     | \bcleanwindow(?:\.\w+)+\ *=(?!=) | (?:patch|setattr|patch\.object)\(["']?cleanwindow
     | \bsys\.modules(?:\[(?!__name__)|\.) | (?:import_module|__import__)\((?!["'][\w.]+["'][,)])
     | _getframe | _current_frames | \bcurrentframe | \binspect\.(?:stack|getclosurevars)
     | \.f_(?:back|locals|globals)\b | \bget_(?:objects|referrers)\(
     | __(?:globals|closure|subclasses)__
-    """,
+    """.replace("PUBLIC", "check|hint|draw_case|show_fix|course_map"),
     re.VERBOSE,
 )
 

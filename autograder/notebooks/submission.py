@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +42,8 @@ class Submission:
     handed_out: HandedOut = None
     python: tuple[int, ...] = ()
     """The version of Python that the notebook was last run on, if it says."""
+    student_ids: Sequence[str] = ()
+    """In a class, the ids from which its case may have been drawn. Otherwise any case counts."""
 
     @property
     def is_script(self) -> bool:

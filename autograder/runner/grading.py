@@ -98,6 +98,6 @@ class Runner:
         steps = steps_for(submission, list(seeds))
         job = Job(steps=steps, seeds=seeds, skipped=[], is_script=submission.is_script)
         start = partial(Child, self._launcher, limits=self._limits, alone=self.confined)
-        supervisor = Supervisor(job, self._limits, start, submission.python)
+        supervisor = Supervisor(job, self._limits, start, submission)
         supervisor.run()
         return supervisor

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from autograder.judging.exercise import exercise_named
 from autograder.notebooks.assignments import CHECK_SUFFIX, assignments
 from autograder.notebooks.cells import exercises_by_name, grade_id_of, is_code, roles_of
 from autograder.notebooks.repairs import setup_missing_from
@@ -10,6 +11,7 @@ from autograder.runner.protocol import Observe, RunAgain, RunCell, Step
 from cleanwindow.messages import Json
 
 _MOST_EXTRA_CHECKS = 3
+_MOST_CASES = 10
 
 
 def steps_for(submission: Submission, exercise_ids: Sequence[str]) -> list[Step]:
@@ -40,7 +42,11 @@ def _chances_of(exercise_id: str, cells: Sequence[Json], roles: Sequence[list[st
     # The next answer may reuse the name of a helper that stands below this one's check.
     start = max(calls, default=len(cells))
     before_next = [i for i in range(start, len(cells) - 1) if others.intersection(roles[i + 1])]
-    return {*given[-1:], *calls[-_MOST_EXTRA_CHECKS:], *before_next[:1]}
+    chances = {*given[-1:], *calls[-_MOST_EXTRA_CHECKS:], *before_next[:1]}
+    if exercise_named(exercise_id).cases:  # The next case replaces this one's definitions.
+        answers = [index for index, each in enumerate(roles) if exercise_id in each]
+        chances |= {index - 1 for index in answers[1:_MOST_CASES]}
+    return chances
 
 
 def _place(index: int, cell: Json, roles: Sequence[list[str]]) -> float:

@@ -13,7 +13,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import autograder
-from autograder.learner import checks
+from autograder.learner import cases, checks
 
 # These two only watch the cell. Without them, its statements can be run apart.
 _WATCHING_MAGIC = re.compile(r"\A(\s*)%%(?:time|capture)\b.*")
@@ -30,6 +30,8 @@ class Shell:
         self.namespace: dict[str, Any] = self._ipython.user_ns
         for module in (autograder, checks):
             vars(module).update(check=_do_nothing, hint=_do_nothing)
+        for module in (autograder, cases):
+            vars(module).update(draw_case=_do_nothing, show_fix=_do_nothing)
         sys.breakpointhook = _do_nothing
 
     def become_module(self, name: str) -> None:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autograder.judging.exercise import GAVE_UP_WAITING, exercise_named
 from autograder.judging.observe import Observation, Trouble, out_of_time
 from autograder.judging.verdict import Verdict, judge
+from autograder.notebooks.submission import Submission
 from autograder.runner.causes import graders_limit_in
 from autograder.runner.limits import Limits
 from autograder.runner.protocol import (
@@ -37,11 +38,14 @@ class Result:
     verdict: Verdict
     doubtful: bool = False
     """It rests on a clock or a crash, so the machine may be to blame."""
+    foreign: bool = False
+    """It is held as a case that is not the student's. Points on their own case count instead."""
 
     @property
-    def rank(self) -> tuple[bool, bool, int, bool]:
+    def rank(self) -> tuple[bool, bool, int, bool, bool]:
         verdict = self.verdict
-        return verdict.passed, verdict.held, verdict.score, verdict.status != "missing"
+        unsure = verdict.held and not self.foreign
+        return verdict.passed, unsure, verdict.score, self.foreign, verdict.status != "missing"
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,10 @@ class _Failure:
 
 class Supervisor:
     def __init__(
-        self, job: Job, limits: Limits, start: Callable[[Job], Child], python: tuple[int, ...]
+        self, job: Job, limits: Limits, start: Callable[[Job], Child], submission: Submission
     ) -> None:
-        """`python` is the version that the file was written on, if known."""
         self.results: dict[str, Result] = {}
-        self._job, self._limits, self._start, self._python = job, limits, start, python
+        self._job, self._limits, self._start, self._submission = job, limits, start, submission
         self._skipped: list[Began] = []
         self._failures: dict[Began, _Failure] = {}
         self._needs: list[_Failure] = []
@@ -189,14 +192,22 @@ class Supervisor:
         if seen.get("trouble") == "missing" and (cause := self._why_missing(step.exercise)):
             seen = Observation(trouble=cause.trouble, message=f"{seen['message']} {cause.message}")
         result = Result(self._judge(step.exercise, seen))
-        if not result.verdict.passed:
+        if foreign := self._why_foreign(result.verdict, seen):
+            held = Observation(trouble="held", message=foreign)
+            result = Result(self._judge(step.exercise, held), foreign=True)
+        elif not result.verdict.passed:
             result = self._doubted(result.verdict, seen, times)
         # Of equal results, the later one is more likely to be about the student's last try.
         earlier = self.results.get(step.exercise, result)
-        best = max(result, earlier, key=lambda each: each.rank).verdict
-        doubtful = not best.passed and (result.doubtful or earlier.doubtful)
-        self.results[step.exercise] = Result(best, doubtful)
-        return Judged(passed=best.passed)
+        best = max(result, earlier, key=lambda each: each.rank)
+        doubtful = not best.verdict.passed and (result.doubtful or earlier.doubtful)
+        self.results[step.exercise] = replace(best, doubtful=doubtful)
+        return Judged(passed=best.verdict.passed)
+
+    def _why_foreign(self, verdict: Verdict, seen: Observation) -> str | None:
+        cases, ids = exercise_named(verdict.exercise).cases, self._submission.student_ids
+        was_judged = verdict.status in ("passed", "failed")
+        return cases.not_theirs(seen["evidence"], ids) if cases and ids and was_judged else None
 
     def _why_missing(self, exercise_id: str) -> _Failure | None:
         in_its_cells = (
@@ -214,7 +225,7 @@ class Supervisor:
         if stalled and not looped:
             cause: str | None = _TOO_SLOW
         else:
-            cause = graders_limit_in(json.dumps(seen), failures, self._python)
+            cause = graders_limit_in(json.dumps(seen), failures, self._submission.python)
         doubtful = (
             (stalled and not looped)
             or ("evidence" in seen and seen["evidence"].get(GAVE_UP_WAITING) is True)

@@ -18,6 +18,7 @@ from autograder.classroom.gradebook.released import ReleasedAssignment
 from autograder.classroom.gradebook.results import ResultWriter
 from autograder.classroom.gradebook.scoring import ScoredSubmission, score_submission
 from autograder.classroom.gradebook.settings import update_guard
+from autograder.classroom.lms.own_ids import own_ids
 from autograder.errors import UserError
 from autograder.runner import Limits, Runner
 
@@ -45,6 +46,7 @@ class ClassGrader(Configurable):
     def grade(self, course: Course, folders: Sequence[Path], force: bool) -> Iterator[Result]:
         """Grade what changed or is held, or with `force` everything. The caller holds the lock."""
         update_guard(course)
+        ids = own_ids(course, folders)
         with course.gradebook() as gradebook:
             releases = {
                 name: ReleasedAssignment.of(course, gradebook, name, self.time_limit)
@@ -59,7 +61,7 @@ class ClassGrader(Configurable):
                         yield result
                     else:
                         changed.append(folder)
-                for folder, scored in self._score(course, changed, releases):
+                for folder, scored in self._score(course, changed, releases, ids):
                     yield recorder.save(folder, scored)
             except BaseException:
                 with suppress(UserError, OSError):  # The first error is the one to report.
@@ -72,7 +74,7 @@ class ClassGrader(Configurable):
                 raise UserError(f"The scores are saved, but grades.csv is not: {error}") from error
 
     def _score(
-        self, course: Course, folders: Sequence[Path], releases: dict[str, ReleasedAssignment]
+        self, course: Course, folders: Sequence[Path], releases: dict[str, ReleasedAssignment], ids: dict[Path, list[str]]
     ) -> Iterator[tuple[Path, ScoredSubmission]]:
         if not folders:
             return
@@ -84,9 +86,8 @@ class ClassGrader(Configurable):
             stack.callback(pool.shutdown, cancel_futures=True)
             runner = stack.enter_context(self._runner(course))
             for number, folder in enumerate(folders, 1):
-                queue.append(
-                    (folder, pool.submit(score_submission, folder, releases[folder.name], runner))
-                )
+                work = folder, releases[folder.name], runner, ids.get(folder, [])
+                queue.append((folder, pool.submit(score_submission, *work)))
                 ahead = workers * _QUEUED_FOR_EACH_WORKER if number < len(folders) else 0
                 while len(queue) > ahead:
                     oldest, future = queue.popleft()

@@ -42,11 +42,14 @@ class ScoredSubmission:
     """By grade_id. An answer that only a person can mark has none."""
 
 
-def score_submission(folder: Path, release: ReleasedAssignment, runner: Runner) -> ScoredSubmission:
+def score_submission(
+    folder: Path, release: ReleasedAssignment, runner: Runner, student_ids: Sequence[str]
+) -> ScoredSubmission:
     fingerprint, timestamp = fingerprint_of(folder), None
     try:
         timestamp = timestamp_in(folder)
-        return replace(_score(folder, release, runner, fingerprint), timestamp=timestamp)
+        scored = _score(folder, release, runner, student_ids, fingerprint)
+        return replace(scored, timestamp=timestamp)
     except Unreadable as error:
         record = Record(fingerprint, "unreadable", [f"{error.path.name}: {error.cause}."])
     except UserError:
@@ -60,11 +63,11 @@ def score_submission(folder: Path, release: ReleasedAssignment, runner: Runner) 
 
 
 def _score(
-    folder: Path, release: ReleasedAssignment, runner: Runner, fingerprint: str
+    folder: Path, release: ReleasedAssignment, runner: Runner, student_ids: Sequence[str], fingerprint: str
 ) -> ScoredSubmission:
     submission = read_work(folder, release.installed, release.notebook["cells"])
     path = submission.path
-    outcome = runner.grade(submission)
+    outcome = runner.grade(replace(submission, student_ids=student_ids))
     slots = align(release.notebook["cells"], submission.cells)
     verdicts = {each.exercise + CHECK_SUFFIX: each for each in outcome.verdicts if not each.held}
     scores, answers = _scores_and_answers(slots, verdicts)
