@@ -46,7 +46,7 @@ def second_day(lab, screenshots):
     page = lab.page
     page.goto(f"{lab.server['url']}?token={lab.server['token']}")
     course_map = page.locator(".jp-MarkdownViewer")
-    expect(course_map.get_by_text("2 of 22 exercises passed")).to_be_in_viewport()
+    expect(course_map.get_by_text("2 of 23 exercises passed")).to_be_in_viewport()
     expect(course_map.get_by_text("Next step: read lesson 3")).to_be_in_viewport()
     expect(course_map).to_contain_text("does not have the code that passed agent-loop")
     page.screenshot(path=screenshots / "map.png")
@@ -68,7 +68,7 @@ def second_day(lab, screenshots):
     solve(lab, "window-size", "def window_size")
 
     lab.show_tab("course-map.md")
-    expect(course_map).to_contain_text("3 of 22 exercises passed")
+    expect(course_map).to_contain_text("3 of 23 exercises passed")
     lab.show_tab("01-window-exercises.ipynb")
     lab.notebook.get_by_role("link", name="lesson 2").click()
     expect(lab.current_tab).to_contain_text("02-isolation.ipynb")

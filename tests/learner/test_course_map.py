@@ -96,7 +96,7 @@ def test_it_opens_with_the_next_step(course, passed, advice):
     for each in passed:
         record(course, each)
     write_page(course)
-    assert f"# Clean Window: {len(passed)} of 22 exercises passed" in words_of(course)
+    assert f"# Clean Window: {len(passed)} of 23 exercises passed" in words_of(course)
     assert advice in words_of(course)
 
 
@@ -128,7 +128,7 @@ def test_the_course_opens_at_the_welcome_and_later_at_the_map(course, opened):
     record(course, "agent-loop")
     launcher.main([str(course)])
     assert opened == [WELCOME, MAP_PAGE]
-    assert "1 of 22" in words_of(course)
+    assert "1 of 23" in words_of(course)
 
 
 def test_a_handout_opens_at_its_latest_instructions_and_gains_nothing(tmp_path, opened):
