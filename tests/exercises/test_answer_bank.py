@@ -1,6 +1,7 @@
 import pytest
 from support.bank import EXERCISE_IDS, answers_to, assignment_with, grade, solution_of
 
+from autograder.judging.exercise import exercise_named
 from autograder.judging.render import verdict_html, verdict_text
 
 RIGHT = [answer for each in EXERCISE_IDS for answer in answers_to(each, "right")]
@@ -26,7 +27,8 @@ def test_the_solution_earns_full_marks(exercise_id, seeds):
 def test_the_starter_earns_nothing(exercise_id, seeds, short_waits):
     for seed in seeds:
         verdict = grade(exercise_id, assignment_with(exercise_id).starter(exercise_id), seed)
-        assert (verdict.status, verdict.score) == ("failed", 0), verdict_text(verdict)
+        status = "missing" if exercise_named(exercise_id).cases else "failed"  # None is drawn yet.
+        assert (verdict.status, verdict.score) == (status, 0), verdict_text(verdict)
 
 
 @pytest.mark.parametrize("answer", RIGHT, ids=str)
