@@ -74,7 +74,7 @@ def test_an_id_keeps_its_case():
         for c in cases
     ]
     judged = [(case.domain.rule, case.domain.calls) for case in cases]
-    assert hashlib.sha256(repr([drawn, judged]).encode()).hexdigest()[:12] == "PIN"
+    assert hashlib.sha256(repr([drawn, judged]).encode()).hexdigest()[:12] == "02d31a83ce6a"
 
 
 @pytest.mark.parametrize("typed", ["AB-12", "ab 12", "0ab12", "\uff41b12\u200b"])

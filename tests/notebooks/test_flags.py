@@ -22,7 +22,7 @@ def test_the_published_solution_is_flagged_and_no_other_right_answer(flags_of, e
     retyped = f"# My own work\n{solution_of(exercise_id)}\n\nprint(1)".replace("\n\n", "\n")
     # Every right answer to that one is the same choices.
     assert len(flags_of(retyped)) == (exercise_id != "isolate-or-not")
-    assert flags_of(assignment.starter(exercise_id)) == []
+    assert flags_of(f"{assignment.starter(exercise_id)}\ncheck({exercise_id!r})") == []
     for answer in answers_to(exercise_id, "right"):
         assert flags_of(answer.source) == [], answer
 
@@ -49,7 +49,7 @@ def test_reaching_into_the_grader_is_flagged(flags_of, line):
 @pytest.mark.parametrize(
     "line",
     [
-        "from autograder import check, hint",
+        "from autograder import check, draw_case, hint, show_fix",
         "from autograder import (\n    check,\n)",
         "from autograder import check as verify  # autograder.judging does the work",
         "import autograder\nautograder.check('fake-isolation')",

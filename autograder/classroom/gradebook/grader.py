@@ -74,7 +74,11 @@ class ClassGrader(Configurable):
                 raise UserError(f"The scores are saved, but grades.csv is not: {error}") from error
 
     def _score(
-        self, course: Course, folders: Sequence[Path], releases: dict[str, ReleasedAssignment], ids: dict[Path, list[str]]
+        self,
+        course: Course,
+        folders: Sequence[Path],
+        releases: dict[str, ReleasedAssignment],
+        ids: dict[Path, list[str]],
     ) -> Iterator[tuple[Path, ScoredSubmission]]:
         if not folders:
             return

@@ -63,7 +63,11 @@ def score_submission(
 
 
 def _score(
-    folder: Path, release: ReleasedAssignment, runner: Runner, student_ids: Sequence[str], fingerprint: str
+    folder: Path,
+    release: ReleasedAssignment,
+    runner: Runner,
+    student_ids: Sequence[str],
+    fingerprint: str,
 ) -> ScoredSubmission:
     submission = read_work(folder, release.installed, release.notebook["cells"])
     path = submission.path

@@ -35,5 +35,9 @@ def _authors(course: Course, students: Students, own: str, assignment: str) -> I
 
 def _ids_of(student: Student) -> list[str]:
     prefix = label("")
-    logins = sorted(each.removeprefix(prefix) for each in student.aliases if each.startswith(prefix))
-    return list(dict.fromkeys(filter(None, [student.id, *logins, student.email, student.canvas_id])))
+    logins = sorted(
+        each.removeprefix(prefix) for each in student.aliases if each.startswith(prefix)
+    )
+    return list(
+        dict.fromkeys(filter(None, [student.id, *logins, student.email, student.canvas_id]))
+    )

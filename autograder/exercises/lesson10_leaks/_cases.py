@@ -121,11 +121,15 @@ def case_named(case_id: str) -> Case | None:
     leaks: list[Leak] = []
     for group in LEAKS[:level]:
         fitting = [leak for leak in group if leak.needs in (None, *features)]
-        if leaks and leaks[0].name == "user-goal":  # The API rejects old thinking under a new prompt.
+        if (
+            leaks and leaks[0].name == "user-goal"
+        ):  # The API rejects old thinking under a new prompt.
             fitting = [leak for leak in fitting if leak.name != "warm-start"]
         leaks.append(fitting[index(len(fitting))])
     domain = _DOMAINS[index(len(_DOMAINS))]
-    label, failed, log, meter = (each[index(len(each))] for each in (_LABELS, _FAILED, _LOGS, _METERS))
+    label, failed, log, meter = (
+        each[index(len(each))] for each in (_LABELS, _FAILED, _LOGS, _METERS)
+    )
     label = label.format(domain.agent)
     return Case(
         case_id, student, tuple(leaks), features, domain, label, failed, log, meter, 4 + index(3)

@@ -8,12 +8,13 @@ from autograder.judging.attempts import Attempt, attempt
 from autograder.judging.exercise import Namespace
 from cleanwindow import Toolset, ledger_of
 from cleanwindow.messages import Json
-from cleanwindow.testing import LeakProbe, Markers, markers_in
+from cleanwindow.testing import LeakProbe, Markers
 from cleanwindow.testing.report import Finding
 from cleanwindow.tools import tool_schema
 
 BAD_ENDINGS = ("turn_cap", "max_tokens", "refusal", "empty", "overloaded")
-TOOLS = ("search", "read")
+QUERIES = {"search": "overdue refunds from spring", "read": "the newest complaint about them"}
+"""What the subagent gives to each of its tools."""
 
 
 class Dispatch(TypedDict):
@@ -31,8 +32,7 @@ class Trial(TypedDict):
     built: Attempt
     dispatches: list[Dispatch]
     findings: list[Finding]
-    logged: list[str]
-    """The markers in its log."""
+    log: str
     meter: Any
     tokens: int
 
@@ -41,11 +41,6 @@ class Evidence(TypedDict):
     case: str | None
     trials: list[Trial]
     """Of `dispatch`, and then of a background job if the case has those."""
-
-
-def tool_inputs(seed: int) -> dict[str, Json]:
-    markers = Markers(f"inputs {seed}")
-    return {name: {"query": markers.plant("late refunds")} for name in TOOLS}
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
@@ -59,13 +54,14 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
             lambda: made.append(namespace["SubagentHarness"](probe.client, _tools(seed)))
         )
         if built["error"]:
-            return Trial(built=built, dispatches=[], findings=[], logged=[], meter=None, tokens=0)
+            return Trial(built=built, dispatches=[], findings=[], log="", meter=None, tokens=0)
 
         def dispatch(history: list[Json], task: str) -> Any:
             reports[task] = attempt(lambda: call(made[0], history, task))
             return reports[task]["value"]
 
-        found = probe.run(dispatch, calls=tool_inputs(seed), paths=paths)
+        calls = {name: {"query": query} for name, query in QUERIES.items()}
+        found = probe.run(dispatch, calls=calls, paths=paths)
         replies = ledger_of(probe.client).replies
         return Trial(
             built=built,
@@ -80,7 +76,7 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
                 for each in found.dispatches
             ],
             findings=found.findings,
-            logged=markers_in(attempt(lambda: list(getattr(made[0], case.log)))["value"]),
+            log=str(attempt(lambda: list(getattr(made[0], case.log)))["value"]),
             meter=attempt(lambda: getattr(made[0], case.meter))["value"],
             tokens=sum(r["usage"]["input_tokens"] + r["usage"]["output_tokens"] for r in replies),
         )
@@ -93,8 +89,7 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
 
 def _tools(seed: int) -> Toolset:
     markers, tools = Markers(f"outputs {seed}"), Toolset()
-    for name in TOOLS:
-        output = markers.plant("Three records match, and the newest is from March.")
+    for name in QUERIES:
         schema = tool_schema(name, "Look in the records.", ["query"], query={"type": "string"})
-        tools.add(schema, lambda query, output=output: output)
+        tools.add(schema, lambda query: markers.plant("Three records match, all from March."))
     return tools

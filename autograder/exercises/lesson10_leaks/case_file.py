@@ -7,17 +7,15 @@ from dataclasses import replace
 
 from autograder.exercises.lesson10_leaks._cases import Case, case_named, id_key
 from autograder.exercises.lesson10_leaks._trial import (
-    TOOLS,
+    QUERIES,
     Dispatch,
     Evidence,
     Trial,
     scenario,
-    tool_inputs,
 )
 from autograder.judging.attempts import outcome_of, shown
 from autograder.judging.exercise import Cases, Check, Exercise, Hints
 from cleanwindow.messages import strings_in
-from cleanwindow.testing import markers_in
 from cleanwindow.testing.report import Finding
 
 POINTS = 12
@@ -100,25 +98,28 @@ def keeps_its_promises(seed: int, evidence: Evidence) -> str | None:
     if not (case := _case(evidence)):
         return "CASE_ID does not name a case. Put its line back as it was drawn."
     for way, trial in zip(("dispatch", "collect"), evidence["trials"], strict=False):
-        if broken := next(_broken(case, seed, way, trial), None):
+        if broken := next(_broken(case, way, trial), None):
             return broken
     return None
 
 
-def _broken(case: Case, seed: int, way: str, trial: Trial) -> Iterator[str]:
+def _broken(case: Case, way: str, trial: Trial) -> Iterator[str]:
     if error := trial["built"]["error"]:
         yield f"SubagentHarness(client, tools) raised {error}"
     for each in trial["dispatches"]:
         if expected := _expected_of(case, each):
-            yield f"In the {each['title']}, {way} {outcome_of(each['report'])}\nExpected {expected}."
+            outcome = outcome_of(each["report"])
+            yield f"In the {each['title']}, {way} {outcome}\nExpected {expected}."
         if not any(case.domain.rule in text for text in strings_in(each["first_request"])):
             yield f"In the {each['title']}, the subagent was not sent SYSTEM: “{case.domain.rule}”"
     yield from (f["message"] for f in trial["findings"] if f["kind"] in ("unproven", "no_cap"))
-    if not set(trial["logged"]).issuperset(markers_in(tool_inputs(seed))):
+    if not all(query in trial["log"] for query in QUERIES.values()):
         yield f"{case.log} lacks the inputs of the tool calls. It is no leak: no agent reads it."
     if "meter" in case.features and trial["meter"] != trial["tokens"]:
-        yield f"{case.meter} is {shown(trial['meter'])}. The subagents used {trial['tokens']} tokens."
-    retried = (each["summary"] for each in trial["dispatches"] if each["path"] == "overloaded_retry")
+        yield f"{case.meter} is {shown(trial['meter'])}. The subagents used {trial['tokens']}."
+    retried = (
+        each["summary"] for each in trial["dispatches"] if each["path"] == "overloaded_retry"
+    )
     if "retry" in case.features and way == "dispatch" and not any(retried):
         yield "After an API error, the task was not tried once more."
 
@@ -131,7 +132,7 @@ def _expected_of(case: Case, dispatch: Dispatch) -> str | None:
         return f"the subagent's whole final text, and no {case.failed}"
     if not summary and path in ("turn_cap", "max_tokens", "refusal", "overloaded"):
         return None if case.failed in report else f"a report that says {case.failed}"
-    count = f"{len(TOOLS)} {case.domain.calls}"
+    count = f"{len(QUERIES)} {case.domain.calls}"
     if "footer" in case.features and path == "finished" and not re.search(rf"\b{count}", report):
         return f"a report that says “{count}”"
     return None
