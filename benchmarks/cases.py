@@ -12,6 +12,7 @@ from support.bank import grade, solution_of
 from support.cases import passed_off_as, practice_case, probe_report, verdict_on
 
 from autograder.exercises.lesson10_leaks._cases import case_named
+from autograder.exercises.lesson10_leaks._trial import BAD_ENDINGS
 
 held: Counter[str] = Counter()
 tried: Counter[str] = Counter()
@@ -40,7 +41,7 @@ def main(seeds: int) -> bool:
             left = drawn if len(case.leaks) == 1 else verdict_on(case, [leak], seed)
             share = left.max_score // len(case.leaks)
             count("one leak left in costs its share", left.score == left.max_score - share, case.id)
-            kinds = {each["kind"] for each in probe_report(case, [leak]).findings}
+            kinds = {each["kind"] for each in probe_report(case, [leak], BAD_ENDINGS).findings}
             count("the probe finds the leak", bool(kinds & {"in", "out", "between"}), case.id)
         other = passed_off_as(case, cases[seed - 3])
         count("another seed's fix scores 0", grade("case-file", other, seed).score == 0, case.id)

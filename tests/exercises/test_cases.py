@@ -33,6 +33,11 @@ def test_each_kind_costs_its_share_and_the_probe_finds_it(leak):
     assert [check.passed for check in verdict.checks[1:]] == [e != leak for e in case.leaks]
     assert verdict.score == 8
     assert {each["kind"] for each in probe_report(case, [leak]).findings} & {"in", "out", "between"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES[:6], ids=lambda case: case.id)
+def test_the_probe_passes_a_worked_fix_on_all_its_paths(case):
     assert probe_report(case, ()).passed
 
 

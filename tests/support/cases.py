@@ -20,8 +20,8 @@ def passed_off_as(case, other):
     return other.source(()).replace(f'"{other.id}"', f'"{case.id}"')
 
 
-def probe_report(case, leaks):
-    """As a learner runs it: on every path, with tools whose output has no markers."""
+def probe_report(case, leaks, paths=None):
+    """As a learner runs it: with a real tool, whose output has no markers."""
     namespace, probe = {"__name__": __name__}, LeakProbe()
     exec(case.source(leaks), namespace)
     harness = namespace["SubagentHarness"](probe.client, Toolbox(COURSE / "cleanwindow" / "mock"))
@@ -30,4 +30,4 @@ def probe_report(case, leaks):
         return harness.collect(harness.submit(history, task))
 
     dispatch = in_background if "background" in case.features else harness.dispatch
-    return probe.run(dispatch, calls={"grep": {"pattern": "class Rejection"}})
+    return probe.run(dispatch, calls={"grep": {"pattern": "class Rejection"}}, paths=paths)

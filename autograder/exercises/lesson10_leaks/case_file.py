@@ -117,21 +117,26 @@ def _broken(case: Case, way: str, trial: Trial) -> Iterator[str]:
         yield f"{case.log} lacks the inputs of the tool calls. It is no leak: no agent reads it."
     if "meter" in case.features and trial["meter"] != trial["tokens"]:
         yield f"{case.meter} is {shown(trial['meter'])}. The subagents used {trial['tokens']}."
-    retried = (
-        each["summary"] for each in trial["dispatches"] if each["path"] == "overloaded_retry"
-    )
-    if "retry" in case.features and way == "dispatch" and not any(retried):
+    retried = any(_has_summary(e) for e in trial["dispatches"] if e["path"] == "overloaded_retry")
+    if "retry" in case.features and way == "dispatch" and not retried:
         yield "After an API error, the task was not tried once more."
 
 
+def _has_summary(dispatch: Dispatch) -> bool:
+    summary = dispatch["summary"]
+    return summary is not None and summary in str(dispatch["report"]["value"])
+
+
 def _expected_of(case: Case, dispatch: Dispatch) -> str | None:
-    report, summary, path = dispatch["report"]["value"], dispatch["summary"], dispatch["path"]
+    report, path = dispatch["report"]["value"], dispatch["path"]
     if dispatch["report"]["type"] != "str" or not report.startswith(case.label):
         return f"a report that starts with “{case.label}”"
-    if summary and (summary not in report or case.failed in report):
+    has_summary = _has_summary(dispatch)
+    if path in ("turn_cap", "max_tokens", "refusal", "overloaded"):
+        # A harness may have got a final text out of the subagent after all.
+        return None if has_summary or case.failed in report else f"a report that says {case.failed}"
+    if path in ("finished", "last") and (not has_summary or case.failed in report):
         return f"the subagent's whole final text, and no {case.failed}"
-    if not summary and path in ("turn_cap", "max_tokens", "refusal", "overloaded"):
-        return None if case.failed in report else f"a report that says {case.failed}"
     count = f"{len(QUERIES)} {case.domain.calls}"
     if "footer" in case.features and path == "finished" and not re.search(rf"\b{count}", report):
         return f"a report that says “{count}”"
