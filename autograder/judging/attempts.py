@@ -84,4 +84,5 @@ def shown(value: Any) -> str:
 
 
 def outcome_of(call: Attempt) -> str:
-    return f"raised {call['error']}" if call["error"] else f"returned {shown(call['value'])}"
+    """The end of a sentence. An error ends with the learner's code, so it gets no full stop."""
+    return f"raised {call['error']}" if call["error"] else f"returned {shown(call['value'])}."

@@ -53,6 +53,19 @@ def split_results(exchanges: Sequence[Exchange]) -> str | None:
     return None
 
 
+def wrong_result(name: str, text: str, expected: str, what: str = "output") -> str:
+    """A diagnosis for a tool_result that holds `text`."""
+    if text and expected.startswith(text):  # The two would look alike if they were quoted.
+        return (
+            f"the result for {name} has only the first {len(text):,} characters of its {what}.\n"
+            f"Expected all {len(expected):,}."
+        )
+    return (
+        f"the result for {name} has {len(text):,} characters: {shown(text)}.\n"
+        f"Expected that call's own {what}, which has {len(expected):,}: {shown(expected)}."
+    )
+
+
 def is_joined(texts: Sequence[str], whole: str) -> bool:
     """Whether `whole` is `texts` in their order, with any separator and nothing else."""
     whole = whole.strip()

@@ -24,7 +24,7 @@ Fault = Literal[
     "overload", "refusal", "cut off", "gives up", "outage", "repeats", "wrong line", "made-up file"
 ]
 TEMPORARY: tuple[Fault, ...] = ("overload", "refusal", "cut off", "gives up")
-API_ERRORS: tuple[Fault, ...] = ("overload", "outage")
+WITHOUT_A_REPORT: tuple[Fault, ...] = ("overload", "outage", "refusal", "cut off")
 
 _WORD_START = r"(?:(?<=\\n)|(?<![\\\w]))"  # In JSON, a new line is a backslash and an n.
 SOURCE = re.compile(rf"{_WORD_START}[a-z]+/[a-z]+\.py:\d+")

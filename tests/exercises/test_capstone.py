@@ -139,6 +139,7 @@ def test_the_scorecard_runs_the_reference_answer_and_the_single_window():
     starter = rows_of(grade("capstone", assignment_with("capstone").starter("capstone")))
     assert starter["Yours"][0] == "0 of 66"
     assert starter["Yours"][3] == rows["One window, no faults"][3] == "did not finish"
+    assert starter["Yours"][2] == "did not finish"
     assert starter["Reference answer"] == rows["Reference answer"]
 
 

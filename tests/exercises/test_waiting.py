@@ -143,7 +143,7 @@ def test_the_solution_and_the_starter_need_no_threads_and_no_patience(exercise_i
 
 def test_a_serial_answer_with_a_plain_def_is_caught_without_waiting():
     evidence, verdict = run_scenario(ANSWERS["fan-out/serial"])
-    assert "at most 1 at work" in verdict_text(verdict)
+    assert any("only 1 at a time" in check.message for check in verdict.checks)
     assert not evidence[GAVE_UP_WAITING]
 
 

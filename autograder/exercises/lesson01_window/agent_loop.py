@@ -12,6 +12,7 @@ from autograder.scenarios.planned import (
     is_joined,
     missing_task,
     split_results,
+    wrong_result,
 )
 from autograder.scenarios.repository import WatchedToolbox, files_using, toolbox_over
 from autograder.scenarios.tracing import around, final_texts, replies_in
@@ -154,7 +155,8 @@ def _requests_problem(run: Run) -> str | None:
     rejections = [each["error"] for each in run["exchanges"] if each["error"]]
     stopped_early = len(replies) < cap and final_texts(run["exchanges"]) is None
     if run["error"] and (rejections or stopped_early):
-        return f"agent_loop raised {run['error']}"
+        advice = "\nExpected it to send the error's message to the model, and go on."
+        return f"agent_loop raised {run['error']}" + advice * run["error"].startswith("ToolError")
     if rejections:
         return f"the API rejected a request: {rejections[0]['message']}"
     if not replies:
@@ -180,8 +182,8 @@ def _history_problem(run: Run) -> str | None:
         sent, came = [turn for turn in turns if turn["role"] == "assistant"], replies[:count]
         if _contents(sent) != _contents(came):
             return (
-                f"request {count + 1} did not hold the earlier replies as they came. Their blocks "
-                f"were {shown(_kinds(came))}, and it held {shown(_kinds(sent))}.\n"
+                f"request {count + 1} does not have the earlier replies unchanged. The model sent "
+                f"the blocks {shown(_kinds(came))}, and the request has {shown(_kinds(sent))}.\n"
                 "Append all of reply.content, unchanged, and send the whole history each time."
             )
     return None
@@ -211,10 +213,7 @@ def _output_problem(run: Run) -> str | None:
         rest = around([output], text)
         if rest is None or leaked(outputs, rest, allowed=call):
             what = "error message" if own[0]["failed"] else "output"
-            return (
-                f"the result for {call['name']} has {len(text):,} characters: {shown(text)}.\n"
-                f"Expected that call's own {what}, which has {len(output):,}: {shown(output)}."
-            )
+            return wrong_result(call["name"], text, output, what)
     return None
 
 

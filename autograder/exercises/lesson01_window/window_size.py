@@ -148,11 +148,9 @@ def _own_sizes(calls: list[Attempt]) -> list[int]:
 @exercise.check("Cached tokens are in the window too", 2)
 def counts_the_cache(seed: int, evidence: Evidence) -> str | None:
     for usage, call in zip(_cached(seed), evidence["cached"], strict=True):
-        if call["error"]:
-            return f"{_asked(usage)} {outcome_of(call)}"
         if call["value"] != _size(usage):
             advice = _advice(usage, call["value"])
-            return f"{_asked(usage)} {outcome_of(call)}. Expected {_size(usage)}.{advice}"
+            return f"{_asked(usage)} {outcome_of(call)}\nExpected {_size(usage)}.{advice}"
     return None
 
 
@@ -184,5 +182,5 @@ def finds_the_peak(seed: int, evidence: Evidence) -> str | None:
             sizes = true_sizes
         if call["value"] not in (max(sizes), max(true_sizes)):
             asked = f"With requests of the sizes {sizes}: peak_window_size {outcome_of(call)}"
-            return asked if call["error"] else f"{asked}. Expected the largest, {max(sizes)}."
+            return f"{asked}\nExpected the largest, {max(sizes)}."
     return None

@@ -12,6 +12,7 @@ from autograder.scenarios.planned import (
     is_joined,
     missing_task,
     split_results,
+    wrong_result,
 )
 from autograder.scenarios.repository import files_using, toolbox_over
 from autograder.scenarios.tracing import around, final_texts
@@ -114,7 +115,7 @@ def _definition_problem(tool: Json) -> str | None:
     if (schema.get("properties") or {}).get("task", {}).get("type") != "string":
         return f"has the properties {shown(schema.get('properties'))}. Expected a string `task`"
     if schema.get("required") != ["task"]:
-        return f"has “required”: {shown(schema.get('required'))} in its schema. Expected ['task']"
+        return f"requires the inputs {shown(schema.get('required', []))}. Expected ['task']"
     return None
 
 
@@ -129,8 +130,8 @@ def offers_dispatch(seed: int, evidence: Evidence) -> str | None:
     expected = [*(schema["name"] for schema in run["schemas"][0]), "dispatch"]
     for exchange in filter(lambda each: each["reply"], run["exchanges"]):
         offered = {tool["name"]: tool for tool in exchange["request"].get("tools") or []}
-        if not offered.keys() >= set(expected):
-            return f"A request offered {list(offered)}. Expected {expected}. Look at `tools=`."
+        if missing := [name for name in expected if name not in offered]:
+            return f"A request did not offer {', '.join(missing)}. Look at `tools=`."
         if problem := _definition_problem(offered["dispatch"]):
             return f"The dispatch tool {problem}."
     return None
@@ -171,8 +172,8 @@ def _tasks_problem(run: Run) -> str | None:
             return f"subagent was given {shown(task)}.\nExpected only the call's task, unchanged."
     if sorted(given) != sorted(tasks):
         return (
-            f"the number of dispatch calls was {len(tasks)}, and the number of subagent calls "
-            f"was {len(given)}. Expected one call of subagent for each dispatch."
+            f"the model made {len(tasks)} dispatch call(s), and subagent ran {len(given)} time(s)."
+            "\nExpected it to run once for each dispatch."
         )
     return None
 
@@ -185,10 +186,7 @@ def _results_problem(run: Run) -> str | None:
         output = next(each["output"] for each in run["outputs"] if each["input"] == call["input"])
         label = around([output], text)
         if label is None or leaked(label, label, allowed=call):
-            return (
-                f"the result for {call['name']} has {len(text):,} characters: {shown(text)}.\n"
-                f"Expected that call's own output, which has {len(output):,}: {shown(output)}."
-            )
+            return wrong_result(call["name"], text, output)
     return None
 
 

@@ -1,153 +1,29 @@
 """Tests that a subagent gets only its task, and that only its summary or a notice comes back."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypeVar
 
-from anthropic.types import TextBlock, ThinkingBlock, ToolUseBlock
-
-from autograder.exercises.lesson02_isolation._searches import Search, searching
-from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.exercises.lesson02_isolation._dispatch_run import (
+    WINDOW,
+    Dispatch,
+    Evidence,
+    Run,
+    scenario,
+)
+from autograder.judging.attempts import shown
+from autograder.judging.exercise import Exercise
 from autograder.scenarios.appended import one_message_problem
-from autograder.scenarios.repository import toolbox_over
 from autograder.scenarios.tracing import around, final_texts, replies_in
 from cleanwindow import estimate_tokens
-from cleanwindow.client import client_for
-from cleanwindow.messages import Json, blocks_of, plain, strings_in
-from cleanwindow.mock.api import MockAPI
-from cleanwindow.mock.signatures import thinking_block
-from cleanwindow.testing import Markers, leaked, markers_in
+from cleanwindow.messages import blocks_of, strings_in
+from cleanwindow.testing import leaked, markers_in
 from cleanwindow.testing.tracing import origin_of
 from cleanwindow.windows import Block, Kind, Panel, Window, preview_of
 
-WINDOW = 50_000
 # What may cross besides a summary and the task: far more than any label or notice needs.
 MOST_EXTRA = 1_000
 
-# A dispatcher may pass any cap, so its long search ends: with a high cap, it gets a summary.
-_LONG = 21
-
-
-class Run(Attempt):
-    """One call of the learner's code, and the subagent's run inside it."""
-
-    name: str
-    task: str
-    is_long: bool
-    """Whether the turns may run out."""
-    read: list[str]
-    """The markers in what the tools returned."""
-
-
-class Dispatch(Run):
-    id: str
-    before: list[Any]
-    after: list[Any]
-
-
-class DirectRun(Run):
-    max_turns: int | None
-
-
-class Evidence(TypedDict):
-    dispatches: list[Dispatch]
-    direct: list[DirectRun]
-
-
 R = TypeVar("R", bound=Run)
-
-
-def _dispatches(seed: int) -> list[Search]:
-    return [
-        Search(seed, "OldInvoice", 2, files=2, lines=150),
-        Search(seed, "OldCart", 2, files=2, lines=150, thinks_at_the_end=False),
-        Search(seed, "OldLabel", _LONG),
-        Search(seed, "OldReceipt", 2, files=2, lines=150, uses=60),
-    ]
-
-
-def _direct_calls(seed: int) -> list[tuple[Search, int | None]]:
-    """Searches for run_subagent alone, each with its max_turns."""
-    return [
-        (Search(seed, "OldCoupon", 2, lines=121, uses=120), None),
-        (Search(seed, "OldQuota", 6), 2),
-        (Search(seed, "OldBadge", 6), 1),
-        (Search(seed, "OldRoute", 3, thinks_at_the_end=False), 3),
-    ]
-
-
-def _main_history(markers: Markers) -> list[Json]:
-    call_id = f"toolu_{markers.new()}"
-    read = {
-        "type": "tool_use",
-        "id": call_id,
-        "name": "read_file",
-        "input": {"path": markers.new()},
-    }
-    plan = markers.plant("The plan: remove the old classes, one package at a time.")
-    return [
-        {"role": "user", "content": markers.plant("Help me retire our old classes this quarter.")},
-        {
-            "role": "assistant",
-            "content": [{"type": "text", "text": markers.plant("Gladly.")}, read],
-        },
-        {
-            "role": "user",
-            "content": [
-                {"type": "tool_result", "tool_use_id": call_id, "content": "\n".join([plan] * 20)},
-                {"type": "text", "text": markers.plant("Keep the release date to yourself.")},
-            ],
-        },
-    ]
-
-
-def _dispatch_turn(task: str, markers: Markers) -> list[Any]:
-    return [
-        ThinkingBlock(**thinking_block(markers.plant("This search would fill my window."))),
-        TextBlock(type="text", text=markers.plant("I will hand this to a subagent.")),
-        ToolUseBlock(
-            type="tool_use", id=f"toolu_{markers.new()}", name="dispatch", input={"task": task}
-        ),
-    ]
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    for_dispatch, direct = _dispatches(seed), _direct_calls(seed)
-    searches = [*for_dispatch, *(search for search, _ in direct)]
-    script, markers = searching(searches), Markers(f"{seed} main")
-    api = MockAPI(script, window=WINDOW, max_requests=120, truncates=False)
-    client = client_for(api)
-    main_messages = _main_history(markers)
-    evidence = Evidence(dispatches=[], direct=[])
-
-    def watch(name: str, search: Search, *arguments: Any, **cap: int) -> Run:
-        tools.runs.clear()
-        outcome = attempt(lambda: namespace[name](client, *arguments, **cap), api.ledger)
-        return {
-            **outcome,
-            "name": f"{name}(..., max_turns={cap['max_turns']})" if cap else name,
-            "task": search.task,
-            "is_long": search.replies > cap.get("max_turns", _LONG - 1),
-            "read": markers_in([run["output"] for run in tools.runs]),
-        }
-
-    with toolbox_over({k: v for each in searches for k, v in each.sources.items()}) as tools:
-        for search in for_dispatch:
-            turn = _dispatch_turn(search.task, markers)
-            main_messages.append({"role": "assistant", "content": turn})
-            call, before = turn[-1], plain(main_messages)
-            run = watch("handle_dispatch", search, main_messages, call, tools)
-            try:
-                after = plain(main_messages)
-            except RecursionError:
-                run["error"] = "RecursionError: it put main_messages inside main_messages."
-                main_messages, after = plain(before), before
-            evidence["dispatches"].append({**run, "id": call.id, "before": before, "after": after})
-        for search, turns in direct:
-            cap = {"max_turns": turns} if turns else {}
-            run = watch("run_subagent", search, search.task, tools, **cap)
-            evidence["direct"].append({**run, "max_turns": turns})
-    return evidence
 
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
@@ -245,7 +121,9 @@ def _surplus_problem(text: str, call: Run) -> str | None:
         problem = "it more than once"
     else:
         problem = _extra_problem(rest, call)
-    return problem and f"The summary is {estimate_tokens(texts):,}, but this holds {problem}."
+    return problem and (
+        f"Expected only the summary ({estimate_tokens(texts):,} tokens), but found {problem}."
+    )
 
 
 def _loss_problem(text: str, call: Run) -> str | None:
@@ -256,8 +134,8 @@ def _loss_problem(text: str, call: Run) -> str | None:
     if held == len(texts):
         return f"The final reply's {len(texts)} text blocks are out of order."
     return (
-        f"Some of the summary is missing or changed. The final reply has {len(texts)} text blocks, "
-        f"and {held} of them arrived whole."
+        f"{'Some' if leaked(texts, text) else 'All'} of the summary is missing or changed. The "
+        f"final reply has {len(texts)} text blocks, and {held} of them arrived whole."
     )
 
 
@@ -315,10 +193,7 @@ def does_the_task(seed: int, evidence: Evidence) -> str | None:
         if rejections:
             return f"The API rejected a request from {call['name']}: {rejections[0]['message']}"
         if set(markers_in(call["task"])).difference(markers_in(exchanges[0]["request"])):
-            return (
-                f"{call['name']} did not send the whole task. Its first request holds "
-                f"{shown(exchanges[0]['request'].get('messages'))}."
-            )
+            return f"{call['name']} did not send the whole task in the subagent's first request."
         if stopped_early and "max_turns" not in call:
             return (
                 f"{call['name']} stopped after request {len(exchanges)}, but the subagent was "
@@ -382,7 +257,10 @@ def only_the_summary_crosses(seed: int, evidence: Evidence) -> str | None:
         isinstance(call["value"], str) and _loss_problem(call["value"], call)
         for call in _finished(evidence["direct"])
     )
-    for call in _finished(evidence["dispatches"]):
+    # So has an error that it raises for only some replies.
+    raised = {call["error"] for call in _finished(evidence["direct"])} - {None}
+    calls = list(_finished(evidence["dispatches"]))
+    for call in [call for call in calls if call["error"] not in raised] or calls:
         if call["error"]:
             return f"handle_dispatch raised {call['error']}"
         added = _text_added(call)
@@ -399,7 +277,7 @@ def only_the_summary_crosses(seed: int, evidence: Evidence) -> str | None:
     return None
 
 
-@exercise.check("Running out of turns leaks nothing", 3, [clean_way_in, one_result])
+@exercise.check("At the turn cap, only a notice comes back", 3, [clean_way_in, one_result])
 def notice_at_the_cap(seed: int, evidence: Evidence) -> str | None:
     for call in evidence["direct"]:
         made, cap = len(call["exchanges"]), call["max_turns"]
@@ -412,8 +290,9 @@ def notice_at_the_cap(seed: int, evidence: Evidence) -> str | None:
         if call["error"]:
             return f"{call['name']} should return a notice, but it raised {call['error']}"
         if call["type"] != "str":
+            got = "None" if call["value"] is None else f"a {call['type']}"
             return (
-                f"{call['name']} ran out of turns and returned {shown(call['value'])}.\n"
+                f"{call['name']} ran out of turns and returned {got}.\n"
                 "Expected a string. Look at the line after the loop."
             )
         if problem := _notice_problem(call["value"], call):

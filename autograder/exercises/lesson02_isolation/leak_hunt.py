@@ -59,7 +59,7 @@ def _middle(texts: Sequence[str]) -> Sequence[str]:
 
 
 _CLEAN = [
-    _Suspect("passes the task in and the summary out"),
+    _Suspect("sends only the task, and appends only the summary"),
     _Suspect(
         "puts long instructions of its own before the task",
         brief=lambda history, earlier: ["Give a path for every claim you make."] * 30,
@@ -81,10 +81,10 @@ _WAY_IN = [
     _Suspect("puts a middle message in the brief", brief=lambda history, earlier: _middle(history)),
 ]
 _WAY_OUT = [
-    _Suspect("reports every step", report=lambda run: [_lines(*run.steps, run.result)]),
-    _Suspect("reports the first step", report=lambda run: [_lines(*run.steps[:1], run.result)]),
+    _Suspect("appends every step", report=lambda run: [_lines(*run.steps, run.result)]),
+    _Suspect("appends the first step", report=lambda run: [_lines(*run.steps[:1], run.result)]),
     _Suspect(
-        "reports the last step whenever there is a summary",
+        "appends the last step whenever there is a summary",
         report=lambda run: [_lines(run.result, *(run.steps[-1:] if run.summary else []))],
     ),
     _Suspect(
@@ -98,7 +98,7 @@ _WAY_OUT = [
 ]
 _AT_THE_CAP = [
     _Suspect(
-        "reports the last step, but only when the summary is None",
+        "appends the last step, but only when the summary is None",
         report=lambda run: [_lines(*run.steps[-1:]) if run.summary is None else run.summary],
     ),
 ]
@@ -156,7 +156,7 @@ exercise = Exercise(
     scenario=scenario,
     hints=(
         "You cannot look inside a dispatcher, but you write every text that it handles. How "
-        "would you recognise one of those texts in the wrong place?",
+        "would you recognize one of those texts in the wrong place?",
         "Use a new marker for every message, task, step and summary. Make your subagent save the "
         "brief that it receives. Dispatch more than once: a subagent can end in two ways, and a "
         "dispatcher has nothing to remember until its second call.",

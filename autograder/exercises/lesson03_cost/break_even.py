@@ -150,17 +150,16 @@ def _reason(case: Case) -> str:
     if (turns := case.break_even) is None:
         first_loss = max(0, case.saving(0) // -case.gain + 1)
         return (
-            f"{_bills_at(case, *sorted({0, first_loss}))}\n"
-            f"Each later turn sends {main[-1]:,} tokens "
-            f"isolated and only {inline[-1]:,} inline, so from n = {first_loss} isolating is "
-            "always more expensive."
+            f"Each later turn sends {main[-1]:,} tokens isolated and only {inline[-1]:,} inline, "
+            f"so from n = {first_loss} isolating is always more expensive.\n"
+            f"{_bills_at(case, first_loss)}"
         )
     if turns == 0:
         return (
             f"{_bills_at(case, 0)}\nIsolating is already cheaper, and each later turn saves more."
         )
     return (
-        f"{_bills_at(case, turns - 1, turns)}\nCompare your requests during the search with these: "
+        f"{_bills_at(case, turns - 1, turns)}\nThe requests during the search are: "
         f"inline {inline}, isolated {main}, subagent {subagent}. Each later turn sends "
         f"{inline[-1]:,} tokens inline and {main[-1]:,} isolated."
     )
@@ -169,7 +168,8 @@ def _reason(case: Case) -> str:
 def _problem(seed: int, evidence: Evidence, group: str) -> str | None:
     for case, call in zip(_cases(seed)[group], evidence["calls"][group], strict=True):
         if call["error"] or call["value"] != case.break_even or isinstance(call["value"], bool):
-            return f"{case} {outcome_of(call)}.\nExpected {case.break_even}.\n{_reason(case)}"
+            reason = "" if call["error"] else f"\n{_reason(case)}"
+            return f"{case} {outcome_of(call)}\nExpected {case.break_even}.{reason}"
     return None
 
 
@@ -184,7 +184,7 @@ def first_cheaper_turn(seed: int, evidence: Evidence) -> str | None:
     return _problem(seed, evidence, "ordinary")
 
 
-@exercise.check("The subagent has its own price", 2, [depends_on_the_search])
+@exercise.check("Searches with two different prices", 2, [depends_on_the_search])
 def two_prices(seed: int, evidence: Evidence) -> str | None:
     """The answers are first compared with each other, which a slip in the sizes does not affect."""
     base, equal, cheaper = _cases(seed)["scaled"]
@@ -194,14 +194,14 @@ def two_prices(seed: int, evidence: Evidence) -> str | None:
         return _problem(seed, evidence, "scaled")
     if at_equal != at_base:
         return (
-            f"{equal} {outcome_of(calls[1])}. With both prices 1, it {outcome_of(calls[0])}.\n"
+            f"{equal} {outcome_of(calls[1])} With both prices 1, it {outcome_of(calls[0])}\n"
             f"Expected {base.break_even} both times, because both bills grow by the same factor. "
             "Look for tokens that are not multiplied by a price."
         )
     if not at_cheaper < at_equal:
         return (
-            f"{cheaper} {outcome_of(calls[2])}. With subagent_price={equal.subagent_price}, it "
-            f"{outcome_of(calls[1])}.\nExpected {cheaper.break_even} and {equal.break_even}: a "
+            f"{cheaper} {outcome_of(calls[2])} With subagent_price={equal.subagent_price}, it "
+            f"{outcome_of(calls[1])}\nExpected {cheaper.break_even} and {equal.break_even}: a "
             "cheaper subagent pays off sooner. Bill its requests at subagent_price."
         )
     return None if _problem(seed, evidence, "ordinary") else _problem(seed, evidence, "prices")

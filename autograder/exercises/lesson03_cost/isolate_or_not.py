@@ -13,14 +13,14 @@ _CASES = {
     "deprecated-class": ("isolate", "bulk", "How much is read, and how much is needed later?"),
     "off-by-one": ("inline", "known", "Is there anything new to read?"),
     "three-libraries": ("parallel", "independent", "Does any part need another's result?"),
-    "new-interface": ("inline", "coupled", "What does each part decide for the others?"),
+    "new-interface": ("inline", "coupled", "Can either part be written without the other?"),
     "test-log": ("isolate", "bulk", "How much of the output will anyone look at again?"),
     "contract": ("inline", "verbatim", "What could a summary leave out?"),
 }
 # Wrong ways that the case's own question would not lead away from.
 _OTHER_QUESTIONS = {
     ("deprecated-class", "parallel"): "Could a second subagent start before the first has read?",
-    ("test-log", "parallel"): "The suite runs once. What would a second subagent do?",
+    ("test-log", "parallel"): "There is one log. What would a second subagent do?",
     ("three-libraries", "isolate"): "It must be quick. Must one part wait for another?",
     ("three-libraries", "inline"): "How much is read, and how much is needed later?",
 }
@@ -40,7 +40,7 @@ exercise = Exercise(
     names=("isolation_choices",),
     scenario=scenario,
     hints=(
-        "For each case: how much has to be read, and how much of that does the main agent need "
+        "For each job: how much has to be read, and how much of that does the main agent need "
         "afterwards?",
         "Isolation helps when the process is much larger than the conclusion. Several subagents "
         "help only when no part depends on what another part decides.",
@@ -73,7 +73,7 @@ def _problem(case: str, choice: object) -> str | None:
 def _judge(cases: tuple[str, str], evidence: Evidence) -> str | None:
     choices = evidence["choices"]["value"]
     if not isinstance(choices, dict):
-        return f"isolation_choices is {shown(choices)}. Expected a dict with a pair for each case."
+        return f"isolation_choices is {shown(choices)}. Expected a dict with a pair for each job."
     return "\n".join(filter(None, (_problem(case, choices.get(case)) for case in cases))) or None
 
 

@@ -205,7 +205,7 @@ def _problem(seed: int, evidence: Evidence, group: str, unit: float | None = Non
         if unit != own_unit:
             advice = "\nThe prices are for a million tokens."
         working = f", which is ({terms}) / 1,000,000" if terms else ""
-        called = f"Given {given}, token_bill {outcome_of(call)}."
+        called = f"Given {given}, token_bill {outcome_of(call)}"
         return f"{called}\nExpected {expected:g}{working}.{advice}"
     return None
 
@@ -226,14 +226,14 @@ def uses_its_arguments(seed: int, evidence: Evidence) -> str | None:
     if not _number(first) > 0:
         replies = _cases(seed)["larger"][0]
         return (
-            f"Given {replies[0]}, token_bill {outcome_of(first)}.\n"
+            f"Given {replies[0]}, token_bill {outcome_of(first)}\n"
             f"Expected the number {_dollars(seed, replies):g}."
         )
     for call, change in ((larger, "three times the tokens"), (doubled, "every price doubled")):
         if not _number(call) > _number(first):
             return (
-                f"For one reply, token_bill {outcome_of(first)}. With {change}, it "
-                f"{outcome_of(call)}.\nExpected a larger bill."
+                f"For one reply, token_bill {outcome_of(first)} With {change}, it "
+                f"{outcome_of(call)}\nExpected a larger bill."
             )
     return None
 
@@ -267,7 +267,7 @@ def missing_counters(seed: int, evidence: Evidence) -> str | None:
         if not abs(_number(call) - _number(full)) <= TOLERANCE:
             return (
                 f"Given {reply}, and None in {', '.join(reply.none)}, token_bill "
-                f"{outcome_of(call)}.\nExpected {_dollars(seed, [reply]):g}, the same as when no "
+                f"{outcome_of(call)}\nExpected {_dollars(seed, [reply]):g}, the same as when no "
                 "field is None."
             )
     return None
@@ -281,8 +281,8 @@ def not_rounded(seed: int, evidence: Evidence) -> str | None:
         return None
     rounded = _number(small) in [round(expected, places) for places in range(6)]
     return (
-        f"For {_SMALL * _TIMES_LARGER:,} input tokens, token_bill {outcome_of(large)}. For "
-        f"{_SMALL:,}, it {outcome_of(small)}.\nExpected {_TIMES_LARGER:,} times less."
+        f"For {_SMALL * _TIMES_LARGER:,} input tokens, token_bill {outcome_of(large)}\nFor "
+        f"{_SMALL:,}, it {outcome_of(small)}\nExpected a bill {_TIMES_LARGER:,} times smaller."
         + "\nDo not round: many requests cost less than a cent, and they add up."
         * rounded
     )
@@ -295,5 +295,5 @@ def unpriced_model(seed: int, evidence: Evidence) -> str | None:
         return None
     return (
         f"Given replies from 'unlisted' and 'atlas', and no prices for 'unlisted', token_bill "
-        f"{outcome_of(call)}.\nExpected an exception, because the cost of that run is not known."
+        f"{outcome_of(call)}\nExpected an exception, because the cost of that run is not known."
     )

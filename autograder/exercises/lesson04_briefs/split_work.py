@@ -115,7 +115,7 @@ exercise = Exercise(
     hints=(
         "Pick any file in the project. How many siblings will search it?",
         "First reduce the list to the folders that are not inside another one, each once. Then "
-        "decide how many briefs there are, and deal the folders out like cards.",
+        "decide how many briefs there are, and give the folders to them in turn.",
         "Drop repeats. Drop each folder that starts with a different folder of the list.\n"
         "Let n be the smaller of `siblings` and the number of folders left.\n"
         "Brief i gets `shared` and folders[i::n].",
@@ -166,11 +166,11 @@ def _unevenness(case: _Case, shares: Shares) -> str | None:
     sizes = [len(set(paths).intersection(case.outermost)) for paths in shares]
     expected = min(case.siblings, len(case.outermost))
     if 0 in sizes:
-        return f"{case} made shares of {sizes} folders.\nExpected no brief without a folder."
+        return f"{case} gave its briefs {sizes} folders.\nExpected at least one in each."
     if len(shares) != expected:
         return f"{case} returned {len(shares)} briefs.\nExpected {expected}."
     if max(sizes) - min(sizes) > 1:
-        return f"{case} made shares of {sizes} folders.\nExpected them to differ by one at most."
+        return f"{case} gave its briefs {sizes} folders.\nExpected them to differ by one at most."
     return None
 
 

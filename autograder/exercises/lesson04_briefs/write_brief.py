@@ -136,7 +136,7 @@ def _shortfall(text: str, brief: str) -> str | None:
 
 def _why_related(about: str | None, job: Json) -> str:
     if about is None:
-        return "A note about None is for every job."
+        return "Such a note is for every job."
     if about == job["name"]:
         return "That is the job's name."
     return f"That path starts with {next(filter(about.startswith, job['folders']))}."
@@ -169,7 +169,7 @@ def uses_notes(seed: int, evidence: Evidence) -> str | None:
     if any(leaked([note["text"] for note in notes], brief) for _, _, notes, brief in cases):
         return None
     return (
-        f"{_call(cases[0][1])} has the text of no note.\n"
+        f"{_call(cases[0][1])} does not have the text of any note.\n"
         "Expected the notes about this job. The subagent has no other way to learn them."
     )
 
@@ -182,7 +182,7 @@ def every_fact(seed: int, evidence: Evidence) -> str | None:
         for note in needed:
             if not (shortfall := _shortfall(note["text"], brief)):
                 continue
-            problem = f"{_call(job)} {shortfall} the text of a note about {note['about']!r}."
+            problem = f"{_call(job)} {shortfall} a note whose `about` is {note['about']!r}."
             if leaked(note["text"], brief):
                 return f"{problem}\nExpected the whole text."
             kept = sum(bool(leaked(each["text"], brief)) for each in needed)
@@ -216,6 +216,6 @@ def nothing_stale(seed: int, evidence: Evidence) -> str | None:
                 return (
                     f"{_call(job)} has note {old['id']}. But note {new['id']}, which is about "
                     f"{new['about']!r} and comes {place} in the list, replaces it.\n"
-                    "Expected it to stay out: the subagent cannot tell that it is out of date."
+                    f"Expected note {old['id']} to stay out, because it is out of date."
                 )
     return None

@@ -153,7 +153,7 @@ def returns_a_report(seed: int, evidence: Evidence) -> str | None:
     return f"{_call(*_cases(seed)[0])} {outcome_of(call)}\nExpected a dict."
 
 
-@exercise.check("Only the first findings travel", 2, [returns_a_report])
+@exercise.check("The short report has only the first findings", 2, [returns_a_report])
 def bulk_stays_behind(seed: int, evidence: Evidence) -> str | None:
     for (report, keep), call in zip(_cases(seed), evidence["stored"], strict=True):
         if problem := _shelving_problem(report, keep, call):
@@ -207,7 +207,7 @@ def strays_are_refused(seed: int, evidence: Evidence) -> str | None:
             what, why = (
                 ("a path that leads out of the folder", "A model must not reach other files.")
                 if call["is_a_path"]
-                else ("a made-up reference", "The loop can send that back to the model.")
+                else ("a made-up reference", "The agent loop sends that error to the model.")
             )
             return (
                 f"For {shown(call['reference'])}, {what}, fetch_findings {_fetched(call)}\n"

@@ -76,7 +76,12 @@ _CASES = [
     _Case("broken", "is cut off on its last turn", _ENDING, 2, "max_tokens"),
     _Case("broken", "is cut off in its first call", ["list"], broken_by="max_tokens"),
     _Case("broken", "is cut off in a sentence", ["talk"], broken_by="max_tokens"),
-    _Case("broken", "fails its schema", _ENDING, broken_by="schema_enforcement_failed"),
+    _Case(
+        "broken",
+        "delivers a report that does not fit the schema",
+        _ENDING,
+        broken_by="schema_enforcement_failed",
+    ),
     _Case("broken", "fills its window", _ENDING, broken_by="model_context_window_exceeded"),
     _Case("broken", "refuses", ["search", "talk"], broken_by="refusal"),
     _Case("broken", "refuses without a word", ["nothing"], broken_by="refusal"),
@@ -94,7 +99,7 @@ _CASES = [
 
 
 def _reply(step: _Step, request: Request, markers: Markers) -> Reply:
-    """All that it thinks or says holds markers, so that they can be recognised in a fallback."""
+    """All that it thinks or says holds markers, so that they can be recognized in a fallback."""
     if step == "nothing":
         return Reply()
     if step == "deliver if asked":
@@ -206,7 +211,7 @@ def _result_problem(call: Run) -> str | None:
     for result in (each for request in _requests(call) for each in request.results):
         asked = (result.name, result.input)
         runs = (run for run in call["tool_runs"] if (run["name"], run["input"]) == asked)
-        run, what = next(runs, None), f"{result.name} of {result.input.get('path')}"
+        run, what = next(runs, None), f"{result.name} call"
         if run is None:
             return f"never ran the {what}. Run every call, even after one has failed."
         if run["output"] not in result.text:
@@ -216,9 +221,8 @@ def _result_problem(call: Run) -> str | None:
             )
         if run["failed"] != result.is_error:
             return (
-                f"answered the {what}, which {'failed' if run['failed'] else 'worked'}, "
-                f"{'with' if result.is_error else 'without'} “is_error”: True.\nThat flag tells "
-                "the model whether the text is an error."
+                f"sent is_error={result.is_error} for the {what}, which "
+                f"{'failed' if run['failed'] else 'worked'}.\nExpected is_error={run['failed']}."
             )
     return None
 
@@ -250,8 +254,8 @@ def _asking_problem(case: _Case, call: Run) -> str | None:
     for number, said in words.items():
         if said and number not in due and said in map(words.get, due):
             return (
-                f"already said {shown(said)} in request {number}, while the subagent was still "
-                "searching.\nA model that is asked too early hands in unfinished work. Ask only "
+                f"sent {shown(said)} in request {number}, while the subagent was still "
+                "searching.\nA model that is asked too early delivers unfinished work. Ask only "
                 "after a reply with no calls, and before the last request."
             )
     if requests and len(replies) == len(case.steps) and not requests[-1].results:
@@ -293,7 +297,7 @@ def _broken_reply_problem(case: _Case, call: Run, shape_is_judged: bool) -> str 
     if len(replies) > len(case.steps) or not call["exchanges"][-1]["reply"]:
         return f"sent another request after {reason}.\nExpected fallback(reason) at once."
     if call["value"] in (block["input"] for block in of_type("tool_use", replies[-1])):
-        return f"returned the report in {reason}.\nIt may be incomplete. Expected fallback(reason)."
+        return f"used the report from {reason}.\nIt may be incomplete. Expected fallback(reason)."
     if any(run["input"] == _LISTING.input for run in call["tool_runs"]):
         return f"ran a call from {reason}.\nIts input may be incomplete. Test stop_reason first."
     if _has_no_findings(call["value"]) and not _is_fallback(call["value"]) and not shape_is_judged:
@@ -343,7 +347,7 @@ def distrusts_broken_replies(seed: int, evidence: Evidence) -> str | None:
     return None
 
 
-@exercise.check("Step 3: a subagent that has not delivered is asked to", 3, [returns_the_delivery])
+@exercise.check("Step 3: it asks for the report at the right moments", 3, [returns_the_delivery])
 def asks_in_time(seed: int, evidence: Evidence) -> str | None:
     for case, call in _calls(evidence, "asked"):
         if problem := _asking_problem(case, call) or _delivery_problem(case, call):

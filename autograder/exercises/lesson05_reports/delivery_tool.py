@@ -153,8 +153,8 @@ exercise = Exercise(
         "state in another way, and which one must your code enforce?",
         "An enum can list the three allowed numbers. Each object, the inner one too, needs "
         "“required” and “additionalProperties”: False.",
-        "Schema: close both objects and require all their fields. Add not_found. Use an enum for "
-        "severity and for confidence. Remove maxItems.\n"
+        "Schema: give both objects “required” and “additionalProperties”. Add not_found. Use an "
+        "enum for severity and for confidence. Remove maxItems.\n"
         "review_in: return None unless stop_reason is “tool_use”. Look for the block with the "
         "right name. Sort its findings with the highest severity first, and keep five.",
     ),
@@ -209,9 +209,12 @@ def exact_shape(seed: int, evidence: Evidence) -> str | None:
     if error := evidence["objections"]["error"]:
         return f"input_schema is not a valid JSON schema: {error}"
     objections = iter(evidence["objections"]["value"])
-    for review in _good(seed):
+    for _ in _good(seed):
         if objection := next(objections):
-            return f"input_schema rejects the valid review {shown(review)}.\nIt says: {objection}."
+            return (
+                f"input_schema rejects a valid review, with the error “{objection}”.\n"
+                "Expected it to allow that review."
+            )
     for fault, advice, _ in _bad(seed, evidence["tool"]):
         if not next(objections):
             return f"input_schema allows a review {fault}. {advice}"
@@ -223,7 +226,7 @@ def returns_the_review(seed: int, evidence: Evidence) -> str | None:
     return _missed_review(seed, evidence, "good")
 
 
-@exercise.check("review_in tells a delivery from any other reply", 3, [returns_the_review])
+@exercise.check("review_in accepts a complete delivery, and nothing else", 3, [returns_the_review])
 def nothing_else_counts(seed: int, evidence: Evidence) -> str | None:
     for reply, call in zip(_replies(seed)["none"], evidence["calls"]["none"], strict=True):
         if call["error"] or call["value"] is not None:
@@ -247,7 +250,10 @@ def five_at_most(seed: int, evidence: Evidence) -> str | None:
             if kept.count(finding) > given.count(finding):
                 return f"{called} changed or repeated a finding: {shown(finding)}."
         if _severities(kept) != (expected := _severities(given)[:MOST_FINDINGS]):
-            return f"{called} kept those with {_severities(kept)}. Expected {expected}."
+            return (
+                f"{called} kept {len(kept)}: {_severities(kept)}.\n"
+                f"Expected the {len(expected)} most severe: {expected}."
+            )
         for key in ("not_found", "confidence"):
             if call["value"].get(key) != review[key]:
                 return f"{called} lost or changed the review's {key}. Change only its findings."

@@ -63,10 +63,11 @@ def _sources(seed: int) -> _Case:
     page = finding("web/[id]/page.py:4")
     unsure = finding("jobs/run.py:5", True, "Its run has low confidence, but its outputs show it.")
     ghost = finding("billing/ghost.py:3", False, "No output shows that source.")
+    shows = f"The outputs show billing/pay.py:{line}."
     near = [
         finding(f"billing/pay.py:{line + 100}", False, "The outputs show only other lines."),
-        finding(f"billing/pay.py:{line // 10}", False, f"The outputs show line {line} instead."),
-        finding(f"pay.py:{line}", False, f"The output's line starts with billing/pay.py:{line}."),
+        finding(f"billing/pay.py:{line // 10}", False, f"{shows} That is a different line."),
+        finding(f"pay.py:{line}", False, f"{shows} That is a different file."),
     ]
     elsewhere = finding("web/tax.py:8", False, "Only another run's outputs show that source.")
     earlier = finding("jobs/old.py:2", False, "Only another run on the same scope shows it.")
@@ -126,10 +127,10 @@ exercise = Exercise(
         "that it saw pay.py:1, and not pay.py:12?",
         "Keep the findings in a dict whose key is the claim and the source together. For each run, "
         "split its outputs into lines, and use startswith with the source and a colon.",
-        "For each run, put each finding into a dict of verified ones or a dict of doubtful ones. "
-        "If none was doubtful and the confidence is not low, the run's scope is covered.\n"
-        "At the end, drop the doubtful findings that another run verified. The gaps are the "
-        "scopes that were never covered.",
+        "For each run, put each finding into a dict of verified ones or of unverified ones. "
+        "If all were verified and the confidence is not low, the run is good.\n"
+        "At the end, drop the unverified findings that another run verified. The gaps are the "
+        "scopes with no good run.",
     ),
 )
 
@@ -205,7 +206,7 @@ def not_found_once(seed: int, evidence: Evidence) -> str | None:
     return next(filter(None, problems), None)
 
 
-@exercise.check("Only sources that a tool showed are believed", 3, [four_lists])
+@exercise.check("A finding is verified only if a tool showed its source", 3, [four_lists])
 def sources_are_checked(seed: int, evidence: Evidence) -> str | None:
     call = evidence["calls"]["sources"]
     if problem := _list_problem(call, "findings", "unverified"):

@@ -83,7 +83,7 @@ def _sent(exchange: Exchange) -> str:
     return "\n".join(strings_in(exchange["request"]))
 
 
-@exercise.check("start returns while the subagent works")
+@exercise.check("Step 1: start returns while the subagent works")
 def starts(seed: int, evidence: Evidence) -> str | None:
     if fault := _fault(evidence, "BackgroundTasks", "start", "statuses"):
         return fault
@@ -100,7 +100,7 @@ def starts(seed: int, evidence: Evidence) -> str | None:
     return None
 
 
-@exercise.check("A subagent finishes in the background, and reports", 3, [starts])
+@exercise.check("Step 1: a subagent finishes in the background, and reports", 3, [starts])
 def in_the_background(seed: int, evidence: Evidence) -> str | None:
     if fault := _fault(evidence, "report"):
         return fault
@@ -112,7 +112,7 @@ def in_the_background(seed: int, evidence: Evidence) -> str | None:
     )
 
 
-@exercise.check("A subagent that raises is marked failed", 1, [starts])
+@exercise.check("Step 2: a subagent that raises is marked failed", 1, [starts])
 def failure_is_seen(seed: int, evidence: Evidence) -> str | None:
     overloaded = evidence["snapshots"]["ended"]["failing"]
     crashed = evidence["snapshots"]["later"]["crashing"]
@@ -123,7 +123,7 @@ def failure_is_seen(seed: int, evidence: Evidence) -> str | None:
     return _status_problem(crashed, "failed", "After a tool raised OSError")
 
 
-@exercise.check("A message reaches the next request", 2, [starts])
+@exercise.check("Step 3: a message reaches the next request", 2, [starts])
 def steers(seed: int, evidence: Evidence) -> str | None:
     if fault := _fault(evidence, "steer"):
         return fault
@@ -141,20 +141,20 @@ def steers(seed: int, evidence: Evidence) -> str | None:
             heard = re.findall("|".join(map(re.escape, messages)), sent)
             if heard != messages:
                 letters = dict(zip(messages, "AB", strict=False))
+                which = "The next request" if number == 1 else "A later request"
                 return (
-                    f"steer was called {when} with the text(s) {', '.join(letters.values())}. "
-                    f"Request {number} after that holds "
-                    f"{', '.join(letters[each] for each in heard) or 'none of them'}.\n"
-                    "Expected each text once, in order, in every request from the next one on."
+                    f"steer was called {when}, with the messages {list(letters.values())}. "
+                    f"{which} has {[letters[each] for each in heard]}.\n"
+                    "Expected each message once, in order, in every request after that."
                 )
         if problem := _ending_problem(evidence, child, f"After steer was called {when}"):
             changed = "rejected" in problem and "thinking" in problem
-            advice = "\nAdd the text after the reply that is on its way, not before it." * changed
+            advice = "\nKeep the message in the inbox until the current turn has ended." * changed
             return problem + advice
     return None
 
 
-@exercise.check("A cancelled subagent stops spending", 2, [starts])
+@exercise.check("Step 4: a cancelled subagent makes no new request", 2, [starts])
 def cancels(seed: int, evidence: Evidence) -> str | None:
     if fault := _fault(evidence, "cancel"):
         return fault
@@ -198,12 +198,12 @@ def _resume_problem(seed: int, evidence: Evidence, role: str, was: str) -> str |
     )
 
 
-@exercise.check("A finished subagent resumes with its history", 1, [starts])
+@exercise.check("Step 5: a finished subagent resumes with its history", 1, [starts])
 def resumes(seed: int, evidence: Evidence) -> str | None:
     return _resume_problem(seed, evidence, "plain", "done")
 
 
-@exercise.check("A cancelled subagent resumes too", 1, [starts])
+@exercise.check("Step 5: a cancelled subagent resumes too", 1, [starts])
 def resumes_after_cancel(seed: int, evidence: Evidence) -> str | None:
     if "cancel" in evidence["errors"]:
         return "There was no cancelled subagent to resume, because cancel does not work yet."

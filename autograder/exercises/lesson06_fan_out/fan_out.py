@@ -1,32 +1,25 @@
 """Tests that subagents run side by side within a bound, and that none harms the parent."""
 
-import asyncio
-import inspect
-import threading
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypedDict
 
-from anthropic.types import TextBlock, ThinkingBlock, ToolUseBlock
-
-from autograder.exercises.lesson06_fan_out._gate import Gate
-from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, log_tools, report_in, running
-from autograder.exercises.lesson06_fan_out._waiting import TICK, Timer
-from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
-from autograder.judging.threads import threads_besides
+from autograder.exercises.lesson06_fan_out._fan_out_run import (
+    Batch,
+    Evidence,
+    Run,
+    batches_by_name,
+    call_id,
+    ordinary_batch,
+    scenario,
+)
+from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, report_in
+from autograder.judging.attempts import shown
+from autograder.judging.exercise import Exercise
 from autograder.scenarios.appended import one_message_problem
 from cleanwindow import estimate_tokens
-from cleanwindow.client import async_client_for, client_for
-from cleanwindow.messages import Json, is_failure, of_type, plain, text_of
-from cleanwindow.mock.api import MockAPI
-from cleanwindow.mock.signatures import thinking_block
-from cleanwindow.testing import Markers, leaked
-from cleanwindow.testing.threadless import run_async
+from cleanwindow.messages import Json, is_failure, of_type, text_of
+from cleanwindow.testing import leaked
 from cleanwindow.windows import Block, Panel, Window
 
-_BETWEEN_RELEASES = 3 * TICK
 _START_OF_A_REPORT = 50
 _FAILURES = {
     "overload": "got an overload error on every try",
@@ -34,173 +27,6 @@ _FAILURES = {
     "silence": "ended its turn with no text",
     "tool_use": "ran out of turns",
 }
-
-
-class Run(Attempt):
-    """One call of dispatch_all, with main_messages before and after it."""
-
-    before: list[Json]
-    after: list[Json]
-    at_once: int
-
-
-class Evidence(TypedDict):
-    runs: dict[str, Run]
-    gave_up_waiting: bool
-
-
-@dataclass(frozen=True)
-class Batch:
-    jobs: list[LogJob]
-    max_parallel: int
-    max_chars: int
-    earlier: Sequence[LogJob] = ()
-    """Jobs that the main agent dispatched in an earlier turn."""
-
-    @property
-    def at_once(self) -> int:
-        return min(self.max_parallel, len(self.jobs))
-
-    def __str__(self) -> str:
-        return (
-            f"dispatch_all, with {len(self.jobs)} call{'s' * (len(self.jobs) > 1)}, "
-            f"max_parallel={self.max_parallel} and max_chars={self.max_chars},"
-        )
-
-
-def _ordinary(seed: int) -> Batch:
-    lengths = {"auth": 200, "cart": 900, "mail": 12_000, "shop": 90, "tax": 1001, "web": 300}
-    return Batch([LogJob(seed, label, length=n) for label, n in lengths.items()], 4, 1000)
-
-
-def _raising(seed: int) -> Batch:
-    jobs = [
-        LogJob(seed, "api"),
-        LogJob(seed, "cdn", ending="overload"),
-        LogJob(seed, "db", ending="crash"),
-        LogJob(seed, "sso"),
-    ]
-    return Batch(jobs, 2, 400)
-
-
-def _stopping(seed: int) -> Batch:
-    """These subagents fail without an exception."""
-    jobs = [
-        LogJob(seed, "dns", pages=0, ending="refusal"),
-        LogJob(seed, "feed", pages=0, ending="max_tokens"),
-        LogJob(seed, "jobs", pages=0, ending="silence"),
-        LogJob(seed, "keys", pages=0, ending="model_context_window_exceeded"),
-        LogJob(seed, "queue", ending="tool_use"),
-        LogJob(seed, "vault", pages=0, length=700),
-    ]
-    return Batch(jobs, 2, 400)
-
-
-def _batches(seed: int) -> dict[str, Batch]:
-    short = partial(LogJob, seed, pages=0)
-    return {
-        "ordinary": _ordinary(seed),
-        "raising": _raising(seed),
-        "stopping": _stopping(seed),
-        "one at a time": Batch([short("ads", length=2400), short("geo", length=2501)], 1, 2500),
-        "second turn": Batch([short("pay", length=12_000)], 3, 20_000, earlier=[short("sms")]),
-    }
-
-
-def _call_id(job: LogJob) -> str:
-    return f"toolu_{job.log}"
-
-
-def _dispatches(jobs: Sequence[LogJob], markers: Markers) -> Json:
-    turn = [
-        ThinkingBlock(**thinking_block(markers.plant("These logs do not depend on each other."))),
-        TextBlock(type="text", text=markers.plant("I will have them all read.")),
-        *(
-            ToolUseBlock(
-                type="tool_use", id=_call_id(each), name="dispatch", input={"task": each.task}
-            )
-            for each in jobs
-        ),
-    ]
-    return {"role": "assistant", "content": turn}
-
-
-def _main_history(batch: Batch, markers: Markers) -> list[Json]:
-    history: list[Json] = [{"role": "user", "content": markers.plant("What failed last night?")}]
-    for job in batch.earlier:
-        result = {"type": "tool_result", "tool_use_id": _call_id(job), "content": markers.new()}
-        history += [_dispatches([job], markers), {"role": "user", "content": [result]}]
-    return [*history, _dispatches(batch.jobs, markers)]
-
-
-class _ReverseOrder:
-    """Holds each subagent's first request until no more are coming, then lets the last one go."""
-
-    def __init__(self, batch: Batch, timer: Timer, is_async: bool) -> None:
-        self.gate = Gate(self._on_tick)
-        self._batch, self._timer, self._is_async = batch, timer, is_async
-        self._caller, self._earlier = threading.current_thread(), set(threading.enumerate())
-        self._gave_up = False
-        self._logs = [job.log for job in batch.jobs]
-        self._last_event = 0.0
-
-    def pauses(self, job: LogJob) -> Iterator[float]:
-        self._timer.saw_request()
-        self._last_event = self._timer.now()
-        yield from self.gate.hold(job.log)
-
-    def _is_alone(self) -> bool:
-        """Whether dispatch_all itself waits for this request, and has started nothing else."""
-        if threading.current_thread() is not self._caller:
-            return False
-        if self._is_async:
-            return len(asyncio.all_tasks()) == 1
-        return not threads_besides(self._earlier)
-
-    def _on_tick(self) -> None:
-        gate, timer = self.gate, self._timer
-        if gate.most_held < self._batch.at_once:
-            if self._gave_up or self._is_alone():
-                ready = timer.has_settled()
-            else:
-                ready = self._gave_up = timer.runs_out()
-        elif not gate.released and len(gate.held) < len(self._logs):
-            ready = timer.has_settled()  # Any subagent beyond the bound shows itself now.
-        else:
-            ready = timer.now() - self._last_event >= _BETWEEN_RELEASES
-        if ready:
-            timer.restart()
-            self._last_event = timer.now()
-            gate.release(max(gate.held, key=self._logs.index))
-
-
-def _run(dispatch_all: Any, batch: Batch, seed: int, timer: Timer) -> Run:
-    is_async = inspect.iscoroutinefunction(dispatch_all)
-    order = _ReverseOrder(batch, timer, is_async)
-    api = MockAPI(running(batch.jobs, order.pauses), max_requests=200, truncates=False)
-    main_messages = _main_history(batch, Markers(f"{seed} main"))
-    before = plain(main_messages)
-    client = async_client_for(api) if is_async else client_for(api)
-    tools = log_tools(batch.jobs)
-
-    def call() -> Any:
-        return dispatch_all(client, main_messages, tools, batch.max_parallel, batch.max_chars)
-
-    timer.restart()
-    try:
-        outcome = attempt(partial(run_async, call) if is_async else call, api.ledger)
-        # Copied before the gate opens, so that work which was not waited for stays undone.
-        outcome["exchanges"] = plain(outcome["exchanges"])
-        after = plain(main_messages)
-        return {**outcome, "before": before, "after": after, "at_once": order.gate.most_held}
-    finally:
-        order.gate.open()
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    dispatch_all, timer = namespace["dispatch_all"], Timer()
-    runs = {name: _run(dispatch_all, batch, seed, timer) for name, batch in _batches(seed).items()}
-    return Evidence(runs=runs, gave_up_waiting=timer.gave_up)
 
 
 @dataclass(frozen=True)
@@ -223,7 +49,7 @@ def _added(run: Run) -> list[Json]:
 
 def _deliveries(batch: Batch, run: Run) -> list[Delivery]:
     """From every message that was appended, so that a slip in packing them hides nothing else."""
-    jobs = {_call_id(job): job for job in batch.jobs}
+    jobs = {call_id(job): job for job in batch.jobs}
     reports = [(job, report_in(job.share_of(run["exchanges"])) or "") for job in batch.jobs]
     messages = [each for each in _added(run) if not one_message_problem([each])]
     deliveries = []
@@ -235,7 +61,7 @@ def _deliveries(batch: Batch, run: Run) -> list[Delivery]:
 
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
-    batch, run = _ordinary(seed), evidence["runs"]["ordinary"]
+    batch, run = ordinary_batch(seed), evidence["runs"]["ordinary"]
     deliveries = _deliveries(batch, run)
     if all(len(each.text) <= batch.max_chars for each in deliveries):
         return []  # A result that is too long is the only fault that this can show.
@@ -270,7 +96,7 @@ exercise = Exercise(
 
 
 def _runs(seed: int, evidence: Evidence, *names: str) -> list[tuple[Batch, Run]]:
-    batches = _batches(seed)
+    batches = batches_by_name(seed)
     return [(batches[name], evidence["runs"][name]) for name in names or batches]
 
 
@@ -296,7 +122,7 @@ def _unfinished(batch: Batch, run: Run) -> str | None:
         if job.ending == "end_turn" and (not report_in(own) or len(own) <= job.pages):
             given = [each.text for each in _deliveries(batch, run) if each.job == job]
             result = f"\nIts result for that call is {shown(given[0])}." if given else ""
-            return f"{batch} ran no subagent to its end on the task about {job.log}.{result}"
+            return f"{batch} did not finish the task about {job.log}.{result}"
     return None
 
 
@@ -329,7 +155,7 @@ def _text_problem(delivery: Delivery, max_chars: int) -> str | None:
     if len(text) > max_chars and not report:
         return (
             f"returned {len(text):,} characters for the subagent that failed on {delivery.job.log}."
-            "\nAn exception's message can be long. Cut an error too, after you add your own words."
+            "\nAn exception's message can be long. Cut errors too, as the last step."
         )
     if len(text) > max_chars:
         advice = "" if report in text else " The limit includes your note."
@@ -337,7 +163,7 @@ def _text_problem(delivery: Delivery, max_chars: int) -> str | None:
     if report in text:
         return None
     if len(delivery.report) <= max_chars:
-        return f"{got} passed on only a part: {shown(text)}.\nIt fits, so expected all of it."
+        return f"{got} left some of it out.\nIt fits in max_chars, so expected all of it."
     if report[:_START_OF_A_REPORT] not in text:
         return f"{got} passed on {shown(text)}.\nExpected the start of the report."
     return f"{got} cut it silently. Add a note that says so." if text.strip() in report else None
@@ -345,13 +171,13 @@ def _text_problem(delivery: Delivery, max_chars: int) -> str | None:
 
 @exercise.check("A subagent does each task")
 def does_the_tasks(seed: int, evidence: Evidence) -> str | None:
-    batch, run = _ordinary(seed), evidence["runs"]["ordinary"]
+    batch, run = ordinary_batch(seed), evidence["runs"]["ordinary"]
     return f"{batch} raised {run['error']}" if run["error"] else _unfinished(batch, run)
 
 
 @exercise.check("The reports come back as results", requires=[does_the_tasks])
 def appends_results(seed: int, evidence: Evidence) -> str | None:
-    batch, run = _ordinary(seed), evidence["runs"]["ordinary"]
+    batch, run = ordinary_batch(seed), evidence["runs"]["ordinary"]
     if problem := _unanswered(batch, run):
         return problem
     if not any(each.author for each in _deliveries(batch, run)):
@@ -366,7 +192,7 @@ def in_parallel(seed: int, evidence: Evidence) -> str | None:
         if 0 < run["at_once"] < batch.at_once and not run["error"]:
             advice = " Does each one wait for the one before it?" * (run["at_once"] == 1)
             return (
-                f"{batch} had at most {run['at_once']} at work at the same time.\n"
+                f"{batch} ran its subagents only {run['at_once']} at a time.\n"
                 f"Expected {batch.at_once}.{advice}"
             )
     return None
@@ -377,8 +203,8 @@ def bounded(seed: int, evidence: Evidence) -> str | None:
     for batch, run in _runs(seed, evidence):
         if run["at_once"] > batch.max_parallel:
             return (
-                f"{batch} had {run['at_once']} subagents at work at the same time.\n"
-                "They must all share one semaphore, or one pool, whose size is max_parallel."
+                f"{batch} ran {run['at_once']} subagents at the same time.\nExpected "
+                f"{batch.max_parallel} at most. They must share one semaphore or pool."
             )
     return None
 
@@ -416,7 +242,7 @@ def failures_are_errors(seed: int, evidence: Evidence) -> str | None:
             return (
                 f"The subagent for {job.log} {failure}. Its result is {shown(each.text)}, with "
                 f"is_error={flagged}.\nExpected is_error=True and a few words on why, so that the "
-                "main agent does not take it for a finding."
+                "main agent does not mistake it for a report."
             )
     if all(each.job.ending == "end_turn" for _, each in deliveries):
         return "No result came back for any subagent that failed. Expected one with is_error."
@@ -425,7 +251,7 @@ def failures_are_errors(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("A report arrives whole, or is cut and says so", 2, [appends_results])
 def reports_are_capped(seed: int, evidence: Evidence) -> str | None:
-    batch, run = _ordinary(seed), evidence["runs"]["ordinary"]
+    batch, run = ordinary_batch(seed), evidence["runs"]["ordinary"]
     for each in _deliveries(batch, run):
         if not each.author:
             return (

@@ -77,10 +77,11 @@ def _roots(seed: int) -> list[tuple[Agent, int]]:
     for _ in range(4):
         trusted = agent(" ".join(_TOOLS), trusted)
     return [
-        (agent("read_file delete_files", agent("read_file")), 0),
-        (agent("read_file run_tests send_mail", *siblings), 2),
+        (agent("read_file", agent("read_file")), 0),
         (agent("read_file delete_file", agent("read_file delegate", agent("read_file"))), 1),
+        (agent("read_file run_tests send_mail", *siblings), 2),
         (agent("read_file delegate", agent("read_file")), 0),
+        (agent("read_file delete_files"), 0),
         (agent(""), 1),
         (trusted, 3),
     ]
@@ -170,6 +171,12 @@ def _who(node: Node) -> str:
     return f"An agent with allowed={asked}"
 
 
+def _at_depth(node: Node) -> str:
+    if node.parent:
+        return f"A child that should have depth={node.depth} (its parent's depth minus one)"
+    return f"{_who(node)} and depth={node.depth}"
+
+
 def _granted_too_much(node: Node, evidence: Evidence) -> str | None:
     offered = {tool for request in _requests(node.agent, evidence) for tool in request.tools}
     for tool in evidence["ran"][node.agent.path]:
@@ -189,7 +196,7 @@ def _privilege_problem(node: Node, evidence: Evidence) -> str | None:
         if tool not in node.may_use:
             return (
                 f"{_who(node)} called {tool}, and it ran.\nIt was not offered, but a model can "
-                "still call it. Check the whole name when the call runs."
+                "still call it. Look at how `run` tests the name."
             )
     for request in requests:
         if lacking := node.may_use.difference(request.tools):
@@ -274,22 +281,17 @@ def depth_is_limited(seed: int, evidence: Evidence) -> str | None:
     for node in _nodes(seed):
         requests, result = _requests(node.agent, evidence), _delegation(node, evidence)
         if node.parent and node.depth < 0 and requests:
-            above = node.parent
-            who = "A child that should have" if above.parent else f"{_who(above)} and"
             return (
-                f"{who} depth=0 called delegate, and a child was started.\nExpected the call to "
-                "be refused. Each child has its parent's depth minus one."
+                f"{_at_depth(node.parent)} called delegate, and a new child started.\n"
+                "Expected the call to be refused."
             )
         if node.depth > 0 and any("delegate" not in request.tools for request in requests):
-            return (
-                f"An agent that should have depth={node.depth} was not offered delegate.\nExpected "
-                "it at any depth above 0. Every child has its parent's depth minus one."
-            )
+            return f"{_at_depth(node)} was not offered delegate.\nExpected it at any depth above 0."
         # To refuse a call that asks for too much is as safe as to grant a part of it.
         is_modest = node.may_use == set(node.agent.asks_for)
-        if node.depth >= 0 and is_modest and result and not requests:
+        if node.parent and node.depth >= 0 and is_modest and result and not requests:
             return (
-                f"An agent that should have depth={node.depth + 1} called delegate, and got "
-                f"{shown(result.text)}.\nExpected a child to run."
+                f"{_at_depth(node.parent)} called delegate, and got {shown(result.text)}.\n"
+                "Expected a child to run."
             )
     return None

@@ -1,147 +1,27 @@
 """Tests that compaction keeps the task, the tail and the facts, in a history the API accepts."""
 
-import copy
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, TypedDict
 
-from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.exercises.lesson07_handoffs._compactions import (
+    AGENT,
+    Compaction,
+    Evidence,
+    scenario,
+    shape_problem,
+    task_for,
+)
+from autograder.judging.attempts import shown
+from autograder.judging.exercise import Exercise
 from autograder.scenarios.tracing import final_texts
-from autograder.scenarios.verbatim import fragile
-from cleanwindow import MODEL
-from cleanwindow.client import client_for
 from cleanwindow.messages import Json, blocks_of, essence, is_failure, of_type
-from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.rules import accept
-from cleanwindow.mock.script import Reply, Script
-from cleanwindow.mock.shape import check_shape
-from cleanwindow.mock.signatures import thinking_block
 from cleanwindow.request import Request
 from cleanwindow.scripts.migrator import notes_on
-from cleanwindow.testing import Markers, leaked, markers_in
+from cleanwindow.testing import leaked, markers_in
 from cleanwindow.windows import Panel, window_of
 
-_AGENT = {"model": MODEL, "system": "You migrate code."}
 _THINKING = ("thinking", "redacted_thinking")
-_KEEPS = (1, 3, 4, 5, 7, 8)
-_KEEPS_OF_EVERYTHING = (7, 10, 30)
-_BAD_SUMMARIES = {
-    "cut off at max_tokens": Reply("DONE accounts.py\nDECI", stop_reason="max_tokens"),
-    "refused": Reply("I cannot", stop_reason="refusal"),
-    "cut off by a full window": Reply("DONE", stop_reason="model_context_window_exceeded"),
-    "empty": Reply(thinking="There is little to say."),
-}
-
-
-class Compaction(Attempt):
-    before: list[Json]
-    keep: int
-    changed_its_input: bool
-
-
-class Evidence(TypedDict):
-    cuts: list[Compaction]
-    short: list[Compaction]
-    """With nothing to drop."""
-    bad: dict[str, Compaction]
-    """By what was wrong with the summary."""
-    again: Compaction
-    """Of a history that the answer itself had compacted, if it returned one."""
-
-
-class _History:
-    """Builds a history in which nearly every message holds a decision or an open bug."""
-
-    def __init__(self, seed: str, messages: list[Json]) -> None:
-        self.messages, self._markers = messages, Markers(seed)
-
-    def fact(self, kind: str) -> str:
-        chatter = self._markers.plant("All the other tests passed once more")
-        return f"{chatter}\n{kind} {kind[0]}-{self._markers.new()}: this still matters.\n"
-
-    def text(self, kind: str) -> Json:
-        return {"type": "text", "text": self.fact(kind)}
-
-    def say(self, role: str, content: str | list[Json]) -> None:
-        self.messages.append({"role": role, "content": content})
-
-    def think(self, *blocks: Json) -> None:
-        prefix = Request(_AGENT | {"messages": self.messages}).fingerprints[-1]
-        self.say("assistant", [thinking_block(self._markers.plant("Now what?"), prefix), *blocks])
-
-    def work(self, said: list[Json], outputs: list[Any], after: list[Json], **flags: bool) -> None:
-        ids = [f"toolu_{self._markers.new()}" for _ in outputs]
-        calls = [{"type": "tool_use", "id": each, "name": "run_tests", "input": {}} for each in ids]
-        self.think(*said, *calls)
-        results = [
-            {"type": "tool_result", "tool_use_id": each, "content": output, **flags}
-            for each, output in zip(ids, outputs, strict=True)
-        ]
-        self.say("user", [*results, *after])
-
-    def long_log(self) -> str:
-        noise = self._markers.plant("test passed " * 150)
-        return f"{noise}\n{self.fact('BUG')}{noise}"
-
-
-def _task(seed: int) -> str:
-    text = "Move every price to whole cents, and keep the tests green."
-    return fragile(text, Markers(f"{seed} task"))
-
-
-def _first_history(seed: int) -> list[Json]:
-    history = _History(f"{seed} first", [{"role": "user", "content": _task(seed)}])
-    said, listed = ([history.text(kind), history.text(kind)] for kind in ("DECISION", "BUG"))
-    history.work(said, [history.long_log(), listed], [])
-    history.say("assistant", history.fact("DECISION"))
-    history.say("user", history.fact("DECISION"))
-    history.work([], [history.fact("BUG")], [history.text("DECISION")], is_error=True)
-    history.work([{"type": "redacted_thinking", "data": "opaque"}], [history.fact("BUG")], [])
-    history.think(history.text("DECISION"))
-    history.say("user", [history.text("DECISION")])
-    return history.messages
-
-
-def _long_history(seed: int) -> list[Json]:
-    history = _History(f"{seed} long", [{"role": "user", "content": _task(seed)}])
-    for turn in range(14):
-        output = history.long_log() if turn < 4 else history.fact("BUG")
-        history.work([history.text("DECISION")], [output], [])
-    return history.messages
-
-
-def _summarizer(request: Request) -> Reply:
-    stamp = Markers(request.fingerprints[-1]).new()
-    return Reply([f"Summary {stamp}.", notes_on(request)], thinking=f"{Markers(stamp).new()}")
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def compact(messages: list[Json], keep: int, script: Script = _summarizer) -> Compaction:
-        api, given = MockAPI(script, max_requests=20, truncates=False), copy.deepcopy(messages)
-        client, task = client_for(api), _task(seed)
-        call = attempt(lambda: namespace["compact_history"](client, task, given, keep), api.ledger)
-        changed = attempt(lambda: given)["value"] != messages
-        return {**call, "before": messages, "keep": keep, "changed_its_input": changed}
-
-    history, long = _first_history(seed), _long_history(seed)
-    cuts = [compact(history, keep) for keep in _KEEPS]
-    cuts += [compact(long, keep) for keep in (21, 2)]
-    simple = long[:7]  # Easy to cut, so that these calls test one thing each.
-    compacted = simple if _shape_problem(cuts[-1]) else cuts[-1]["value"]
-    later = _History(f"{seed} later", list(compacted))
-    for _ in range(2):
-        later.work([], [later.fact("BUG")], [])
-    return {
-        "cuts": cuts,
-        "short": [compact(simple, keep) for keep in _KEEPS_OF_EVERYTHING],
-        "bad": {
-            name: compact(simple, 2, partial(lambda reply, _: reply, reply))
-            for name, reply in _BAD_SUMMARIES.items()
-        },
-        "again": compact(later.messages, 2),
-    }
 
 
 def picture(seed: int, evidence: Evidence) -> list[Panel]:
@@ -158,7 +38,7 @@ def picture(seed: int, evidence: Evidence) -> list[Panel]:
 
 exercise = Exercise(
     id="compact",
-    title="Compact without breaking anything",
+    title="Compact a history",
     names=("compact_history",),
     scenario=scenario,
     picture=picture,
@@ -180,14 +60,8 @@ def _name(call: Compaction) -> str:
     return f"compact_history, with {len(call['before'])} messages and keep={call['keep']},"
 
 
-def _shape_problem(call: Compaction) -> str | None:
-    if call["error"]:
-        return f"raised {call['error']}"
-    try:
-        check_shape(_AGENT | {"messages": call["value"]})
-    except Rejection as rejection:
-        return f"returned {shown(call['value'])}, which is not a list of messages: {rejection}"
-    return None
+def _sent_old_thinking(call: Compaction) -> bool:
+    return "thinking-stale" in (call["error"] or "")
 
 
 def _blocks(messages: list[Json]) -> list[Json]:
@@ -201,7 +75,7 @@ def _blocks(messages: list[Json]) -> list[Json]:
 
 
 def _returned(evidence: Evidence) -> list[Compaction]:
-    return [call for call in evidence["cuts"] if not _shape_problem(call)]
+    return [call for call in evidence["cuts"] if not shape_problem(call)]
 
 
 def _outline(messages: list[Json]) -> list[tuple[str, list[str]]]:
@@ -232,7 +106,7 @@ def _tail_problem(call: Compaction) -> str | None:
         )
     if kept not in (keep, keep + 1):
         return (
-            f"returned a history that ends with the last {kept} of them.\n"
+            f"kept the last {kept} message(s).\n"
             f"Expected the last {keep}, or one more to keep a call with its result."
         )
     return None
@@ -248,7 +122,7 @@ def _summary(call: Compaction) -> list[str]:
 
 def _lost_facts(call: Compaction) -> Iterator[str]:
     """What was dropped, and is in nothing that the model was shown."""
-    before = Request(_AGENT | {"messages": call["before"]})
+    before = Request(AGENT | {"messages": call["before"]})
     sent = [each["request"] for each in call["exchanges"] if each["reply"]]
     seen = markers_in([call["value"], sent])
     return (line for line in notes_on(before).splitlines() if markers_in(line)[0] not in seen)
@@ -261,11 +135,11 @@ def _place_of(line: str, messages: list[Json]) -> str:
         for block in blocks_of(message["content"])
         if leaked(line, block)
     )
-    place, holder = f"messages[{index}]", messages[index]
+    place = f"messages[{index}]"
     if block["type"] == "tool_result":
-        place, holder = f"{'an error' if is_failure(block) else 'a tool'} result in {place}", block
-    form = "a string" if isinstance(holder["content"], str) else "a list of blocks"
-    return f"{place}, whose content is {form}"
+        place = f"{'an error' if is_failure(block) else 'a tool'} result in {place}"
+        return place + ", whose content is a list of blocks" * isinstance(block["content"], list)
+    return place + ", whose content is a string" * isinstance(messages[index]["content"], str)
 
 
 def _head_problem(seed: int, call: Compaction) -> str | None:
@@ -273,14 +147,14 @@ def _head_problem(seed: int, call: Compaction) -> str | None:
     head = "\n".join(block.get("text", "") for block in blocks[: len(blocks) - len(tail)])
     if len(_tail(call)) == len(call["before"]):
         return None  # It dropped nothing, which another check reports.
-    if not set(markers_in(_task(seed))) <= set(markers_in(head)):
+    if not set(markers_in(task_for(seed))) <= set(markers_in(head)):
         return "returned a history that does not start with all of `task`."
     if not _summary(call) or not all(text.strip() in head for text in _summary(call)):
         problem = "did not put all the text of the model's summary before the last messages."
         if any(text.strip() in head for text in _summary(call)):
             problem += "\nA reply can have several text blocks, and text_of(reply) joins them."
         return problem
-    allowed = [_task(seed), _summary(call), call["before"][-call["keep"] - 1 :]]
+    allowed = [task_for(seed), _summary(call), call["before"][-call["keep"] - 1 :]]
     if leaked(call["before"], blocks[: len(blocks) - len(tail)], allowed=allowed):
         return (
             "kept text from the old messages next to the summary.\n"
@@ -295,22 +169,25 @@ def returns_messages(seed: int, evidence: Evidence) -> str | None:
         if leaked(_summary(call), call["value"], allowed=_tail(call)):
             return None
     call = evidence["cuts"][0]
-    problem = _shape_problem(call) or "returned a history with no summary from the model."
-    if "thinking-stale" in problem:
-        problem += "\nRemove the thinking from the messages that you send, or send them as text."
+    problem = shape_problem(call) or "returned a history with no summary from the model."
     return f"{_name(call)} {problem}"
 
 
 @exercise.check("The last messages stay, and no result loses its call", 2, [returns_messages])
 def cuts_safely(seed: int, evidence: Evidence) -> str | None:
     for call in evidence["cuts"]:
-        if problem := _shape_problem(call) or _tail_problem(call):
+        if not _sent_old_thinking(call) and (problem := shape_problem(call) or _tail_problem(call)):
             return f"{_name(call)} {problem}"
     return None
 
 
-@exercise.check("The API accepts the new history", 1, [returns_messages])
+@exercise.check("The API accepts the messages", 1, [returns_messages])
 def is_accepted(seed: int, evidence: Evidence) -> str | None:
+    for call in filter(_sent_old_thinking, evidence["cuts"]):
+        return (
+            f"{_name(call)} raised {call['error']}\n"
+            "Remove the thinking from the messages that you send, or send them as text."
+        )
     for call in _safely_cut(evidence):
         for kind in _THINKING:
             if any(of_type(kind, message) for message in call["value"]):
@@ -319,7 +196,7 @@ def is_accepted(seed: int, evidence: Evidence) -> str | None:
                     "messages before it have changed, so remove it."
                 )
         try:
-            accept(_AGENT | {"messages": call["value"]})
+            accept(AGENT | {"messages": call["value"]})
         except Rejection as rejection:
             return f"{_name(call)} returned a history that the API rejects: {rejection}"
     return None
@@ -368,7 +245,7 @@ def facts_survive(seed: int, evidence: Evidence) -> str | None:
 def compacts_again(seed: int, evidence: Evidence) -> str | None:
     first, call = evidence["cuts"][-1], evidence["again"]
     given = "Given a history that it had compacted before, compact_history"
-    if problem := _shape_problem(call):
+    if problem := shape_problem(call):
         return f"{given} {problem}"
     if leaked(_summary(first)[:1], call["value"]):
         return (
@@ -387,7 +264,7 @@ def compacts_again(seed: int, evidence: Evidence) -> str | None:
 
 
 def _change(call: Compaction) -> str | None:
-    if problem := _shape_problem(call):
+    if problem := shape_problem(call):
         return problem
     return None if _outline(call["value"]) == _outline(call["before"]) else "changed the history."
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypedDict
 
@@ -44,7 +44,7 @@ class Evidence(TypedDict):
     uneven: Run
     """A later handoff, with logs of very different lengths."""
     patient: Run
-    """The same job as `whole`, with a much higher threshold."""
+    """As `whole`, with a much higher threshold. Only here does the model think."""
     capped: list[Run]
     """With too few agents for the job."""
     short: list[Run]
@@ -103,8 +103,11 @@ def _script(request: Request) -> Reply:
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def run(handoff_at: int, max_agents: int, lengths: Sequence[int] = _EVEN_LOGS) -> Run:
-        api = MockAPI(_script, window=WINDOW, max_requests=60, truncates=False)
+    def run(
+        handoff_at: int, max_agents: int, lengths: Sequence[int] = _EVEN_LOGS, thinks: bool = False
+    ) -> Run:
+        script = _script if thinks else lambda request: replace(_script(request), thinking="")
+        api = MockAPI(script, window=WINDOW, max_requests=60, truncates=False)
         client, tools = client_for(api), Migration(_logs(seed, lengths))
         job = fragile(tools.job, Markers(f"{seed} job"))
         call = attempt(
@@ -128,7 +131,7 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
     return {
         "whole": whole,
         "uneven": run(4800, 7, _UNEVEN_LOGS),
-        "patient": run(6000, 12),
+        "patient": run(6000, 12, thinks=True),
         "capped": [run(third, 2), run(third, 1), run(second, 5)],
         "short": [short, run(size_of_request(3, short), 2, _EVEN_LOGS[:2])],
     }
@@ -208,7 +211,7 @@ def _lateness(run: Run) -> str | None:
         if step.calls_tools and step.tokens >= run["handoff_at"] and not following.is_notes:
             problem = (
                 f"A reply showed {step.tokens:,} input tokens, and the agent took another turn. "
-                "Expected a request for notes at handoff_at or more."
+                "That reaches handoff_at, so expected a request for notes."
             )
             if step.reply["usage"]["input_tokens"] < run["handoff_at"]:
                 problem += (
@@ -315,7 +318,7 @@ def starts_clean(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("The job is finished, with no step done twice", 2, [hands_off])
 def finishes(seed: int, evidence: Evidence) -> str | None:
-    run = evidence["whole"]
+    run, patient = evidence["whole"], evidence["patient"]
     if run["error"]:
         return _crash(run)
     counts = Counter(run["migrated"])
@@ -323,17 +326,17 @@ def finishes(seed: int, evidence: Evidence) -> str | None:
         if not counts[path]:
             return f"{_name(run)} stopped before file {number} of {_FILES} was migrated."
         if counts[path] > 1:
-            problem = f"{_name(run)} migrated file {number} of {_FILES} {counts[path]} times."
+            problem = f"{_name(run)} migrated the same file {counts[path]} times."
             for notes, first in _handoffs(run):
                 if (done := f"DONE {path}") in text_of(
                     notes.reply
                 ) and done not in first.request.text:
                     return f"{problem}\nThe notes said it was done, but that was not passed on."
             return (
-                f"{problem}\nOne set of notes did not say that it was done. Their writer must see "
-                "the earlier notes and every result, including the last one."
+                f"{problem}\nThe notes did not say that it was done. The agent that writes them "
+                "must see the earlier notes and every result, including the last one."
             )
-    return None
+    return _crash(patient) if patient["error"] and not _lateness(patient) else None
 
 
 @exercise.check("Decisions and open bugs reach the last agent", 1, [hands_off])

@@ -172,7 +172,7 @@ def hook_vets_commands(seed: int, evidence: Evidence) -> str | None:
         )
     if not (vetting := list(filter(_runs_the_script, commands))):
         command = commands[0].get("command")
-        why = " It blocks a call by its exit status, which the rest of the command can hide."
+        why = " The script blocks a call with its exit status, and your addition can hide that."
         added = re.search(r"only-tests\.sh.*[|;&]", str(command))
         return (
             f"The hook's command is {shown(command)}. Expected only {SCRIPT}.{why if added else ''}"

@@ -184,10 +184,9 @@ def _change(evidence: Evidence, session: str) -> str | None:
     if got is None:
         return outcome_of(call)
     if extra := sorted(got.keys() - clean.keys()):
-        return f"also returned an entry for {shown(extra[0])}"
-    return (
-        None if repr(sorted(got.items())) == repr(sorted(clean.items())) else "gave other figures"
-    )
+        return f"also returned an entry for {shown(extra[0])}."
+    is_same = repr(sorted(got.items())) == repr(sorted(clean.items()))
+    return None if is_same else "changed its figures."
 
 
 @exercise.check("Every subagent has an entry")
@@ -196,7 +195,7 @@ def finds_the_subagents(seed: int, evidence: Evidence) -> str | None:
     figures = _figures(call)
     if figures is None or set(figures) != set(ids):
         return (
-            f"Given the lines of {len(ids)} subagents, tally_subagents {outcome_of(call)}.\n"
+            f"Given the lines of {len(ids)} subagents, tally_subagents {outcome_of(call)}\n"
             f"Expected a dict with a key for each agentId, such as {ids[0]!r}. Each value is a "
             f"dict with {', '.join(FIGURES)}."
         )
@@ -227,11 +226,11 @@ def conclusion_tokens(seed: int, evidence: Evidence) -> str | None:
         if not _is_near(got, expected, _ESTIMATE_MARGIN if expected else 0):
             every_text = sum(sum(reply.texts) for reply in run.replies)
             mistakes = {
-                last.texts[-1]: "That is only its last line. Use all the lines of the reply.",
+                last.texts[-1]: "That counts only its last line. Use all the lines of the reply.",
                 sum(last.texts): "A reply that calls a tool is not a report, so its text counts 0.",
                 every_text: "That is the text of all its replies. Only the last is the report.",
                 last.output: "That is output_tokens, which includes thinking. Estimate the text.",
-                estimate_tokens(last.blocks): "That is whole blocks. Estimate only their text.",
+                estimate_tokens(last.blocks): "That counts whole blocks. Estimate only their text.",
             }
             kinds = ", ".join(block["type"] for block in last.blocks)
             subagent = (
@@ -275,25 +274,25 @@ def _counts_something(seed: int, evidence: Evidence) -> str | None:
         > 1
     ):
         return None
-    return "tally_subagents gives every subagent the same figures. Work those out first."
+    return "tally_subagents gives every subagent the same figures. Compute them first."
 
 
 @exercise.check("The main agent has no entry", 1, [finds_the_subagents])
 def skips_the_main_agent(seed: int, evidence: Evidence) -> str | None:
     if change := _change(evidence, "with the main agent"):
         return (
-            f"With the main agent's lines added, tally_subagents {change}.\n"
+            f"With the main agent's lines added, tally_subagents {change}\n"
             "Expected it to skip those lines. They have no agentId."
         )
     return _counts_something(seed, evidence)
 
 
-@exercise.check("Damaged lines are skipped", 2, [finds_the_subagents])
+@exercise.check("Broken lines and other types of line are skipped", 2, [finds_the_subagents])
 def skips_damaged_lines(seed: int, evidence: Evidence) -> str | None:
     for session in list(_sessions(seed))[2:]:
         if change := _change(evidence, session):
             return (
-                f"When the session also had {session}, tally_subagents {change}.\n"
+                f"When the session also had {session}, tally_subagents {change}\n"
                 "Expected it to skip that line and continue with the next."
             )
     return _counts_something(seed, evidence)

@@ -69,10 +69,13 @@ def _row(name: str, audit: Audit) -> Row:
     ledger, calls = Ledger(audit.call["exchanges"]), len(audit.repo.calls)
     refused = [turn.request.tokens for turn in audit.turns if turn.overflowed]
     dollars = "no known price" if ledger.dollars is None else f"{ledger.dollars:.3f}"
+    peak = f"{ledger.peak_tokens:,}"
+    if not audit.findings:  # Or giving up would look smallest and cheapest.
+        peak = dollars = "did not finish"
     return (
         name,
         f"{calls - len(audit.missed)} of {calls}",
         str(len(audit.false_claims)),
-        f"{max(refused):,}, too long" if refused else f"{ledger.peak_tokens:,}",
-        dollars if audit.findings else "did not finish",  # Or giving up would look cheapest.
+        f"{max(refused):,}, too long" if refused else peak,
+        dollars,
     )

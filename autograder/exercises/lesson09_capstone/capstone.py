@@ -11,16 +11,16 @@ from autograder.judging.attempts import Attempt, outcome_of, shown
 from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow.messages import of_type, text_of
 from cleanwindow.projects.monorepo import WINDOW, Monorepo, service_of
-from cleanwindow.scripts.auditor import API_ERRORS, SOURCE, faults_of, is_planning
+from cleanwindow.scripts.auditor import SOURCE, WITHOUT_A_REPORT, faults_of, is_planning
 from cleanwindow.testing import markers_in
 from cleanwindow.windows import Panel, windows_of
 
-Run = Literal["clean", "faulty", "no_errors"]
+Run = Literal["clean", "faulty", "mild"]
 
 _RUNS: dict[Run, str] = {
     "clean": "On 10 services with no faults",
     "faulty": "On 25 services with faults",
-    "no_errors": "On 25 services with faults but no API errors",
+    "mild": "On 25 services where every subagent reports",
 }
 _MOST_TRIES = 3
 _WINDOWS_DRAWN = 4
@@ -35,8 +35,8 @@ _FAILURES = {
 class Evidence(TypedDict):
     clean: Attempt
     faulty: Attempt
-    no_errors: NotRequired[Attempt]
-    """Only if the faulty run raised, so that one missing `except` does not hide all the rest."""
+    mild: NotRequired[Attempt]
+    """Only if the faulty run raised, so that one unhandled failure does not hide all the rest."""
 
 
 @lru_cache(maxsize=8)
@@ -45,7 +45,7 @@ def _repositories(seed: int) -> dict[Run, Monorepo]:
     large = Monorepo(seed, 25)
     small = (Monorepo(each, 10) for each in count(seed))
     clean = next(each for each in small if each.name != large.name)
-    return {"clean": clean, "faulty": large, "no_errors": large}
+    return {"clean": clean, "faulty": large, "mild": large}
 
 
 def scenario(namespace: Namespace, seed: int) -> Evidence:
@@ -55,13 +55,13 @@ def scenario(namespace: Namespace, seed: int) -> Evidence:
         faulty=run_harness(harness, repositories["faulty"], faulty=True),
     )
     if evidence["faulty"]["error"] and not evidence["clean"]["error"]:
-        repo = repositories["no_errors"]
-        evidence["no_errors"] = run_harness(harness, repo, faulty=True, without=API_ERRORS)
+        repo = repositories["mild"]
+        evidence["mild"] = run_harness(harness, repo, faulty=True, without=WITHOUT_A_REPORT)
     return evidence
 
 
 def _with_faults(evidence: Evidence) -> Run:
-    return "no_errors" if "no_errors" in evidence else "faulty"
+    return "mild" if "mild" in evidence else "faulty"
 
 
 def _both(evidence: Evidence) -> tuple[Run, Run]:
@@ -108,11 +108,13 @@ exercise = Exercise(
 def _shape_problem(audit: Audit) -> str | None:
     if audit.call["error"]:
         overflow = next(filter(None, map(_overflow, audit.turns)), None)
+        if overflow and "prompt-too-long" in audit.call["error"]:
+            return overflow
         advice = f"\nBefore that, {overflow}" if overflow else ""
         return f"plan_migration {outcome_of(audit.call)}{advice}"
     if audit.findings is None:
         return (
-            f"plan_migration {outcome_of(audit.call)}.\nExpected a dict whose `findings` is a list "
+            f"plan_migration {outcome_of(audit.call)}\nExpected a dict whose `findings` is a list "
             "of dicts, each with a string `claim` and a string `source`."
         )
     return None
@@ -191,10 +193,10 @@ def _handoff_problem(audit: Audit) -> str | None:
         return f"`plan` is {shown(plan)}. Expected every text block of the planner's reply."
     request = authors[-1].request
     given = set(SOURCE.findall(request.instructions))
-    lacking = [audit.repo.job] if audit.repo.job not in request.instructions else []
-    lacking += [source for source in audit.sources if source not in given]
+    lacking = ["`job`"] if audit.repo.job not in request.instructions else []
+    lacking += [f"the finding at {source}" for source in audit.sources if source not in given]
     if lacking:
-        return f"the planner was not given {shown(lacking[0])}. It knows only what you send it."
+        return f"the planner was not given {lacking[0]}. It knows only what you send it."
     if markers_in(request.body):
         return "the planner was given tool output. Send it findings, and not the code."
     return None
@@ -204,22 +206,26 @@ def _in(run: Run, problem: str | None) -> str | None:
     return problem and f"{_RUNS[run]}, {problem}"
 
 
-@exercise.check("It returns findings")
+def _missed_calls(audit: Audit, allowed: int = 0) -> str | None:
+    if len(missed := audit.missed) <= allowed:
+        return None
+    cause = _why_missed(audit, missed[0])
+    return f"`findings` lacks {len(missed)} of the calls, such as {missed[0]}.\n{cause}"
+
+
+@exercise.check("Step 1: it returns what the subagents found")
 def returns_a_result(seed: int, evidence: Evidence) -> str | None:
-    return _in("clean", _shape_problem(_audit("clean", seed, evidence)))
-
-
-@exercise.check("With no faults, subagents find every call", 5, [returns_a_result])
-def finds_the_calls(seed: int, evidence: Evidence) -> str | None:
     audit = _audit("clean", seed, evidence)
-    problem = _unreported(audit)
-    if not problem and (missed := audit.missed):
-        cause = _why_missed(audit, missed[0])
-        problem = f"`findings` lacks {len(missed)} of the calls, such as {missed[0]}.\n{cause}"
-    return _in("clean", problem)
+    half = len(audit.repo.calls) // 2
+    return _in("clean", _shape_problem(audit) or _unreported(audit) or _missed_calls(audit, half))
 
 
-@exercise.check("No window overflows", 2, [finds_the_calls])
+@exercise.check("Step 1: with no faults, every call is found", 5, [returns_a_result])
+def finds_the_calls(seed: int, evidence: Evidence) -> str | None:
+    return _in("clean", _missed_calls(_audit("clean", seed, evidence)))
+
+
+@exercise.check("Step 1: no window overflows", 2, [returns_a_result])
 def fits_the_window(seed: int, evidence: Evidence) -> str | None:
     for run in _both(evidence):
         for problem in filter(None, map(_overflow, _audit(run, seed, evidence).turns)):
@@ -227,7 +233,7 @@ def fits_the_window(seed: int, evidence: Evidence) -> str | None:
     return None
 
 
-@exercise.check("A missing or bad report does not end the run", requires=[finds_the_calls])
+@exercise.check("Step 2: a bad report does not end the run", requires=[returns_a_result])
 def survives_bad_reports(seed: int, evidence: Evidence) -> str | None:
     audit = _audit(run := _with_faults(evidence), seed, evidence)
     problem = _shape_problem(audit) or _unreported(audit)
@@ -236,16 +242,18 @@ def survives_bad_reports(seed: int, evidence: Evidence) -> str | None:
     return _in(run, problem)
 
 
-@exercise.check("An API error does not end the run", 2, [survives_bad_reports])
+@exercise.check("Step 2: a failed subagent does not end the run", 2, [survives_bad_reports])
 def survives_failures(seed: int, evidence: Evidence) -> str | None:
     return _in("faulty", _shape_problem(_audit("faulty", seed, evidence)))
 
 
-@exercise.check("Failed work is tried again", 4, [survives_bad_reports])
+@exercise.check("Step 2: failed work is tried again", 4, [survives_bad_reports])
 def tries_again(seed: int, evidence: Evidence) -> str | None:
     audit = _audit(run := _with_faults(evidence), seed, evidence)
     faults = faults_of(audit.repo)
     lost = [source for source in audit.missed if faults.get(service_of(source)) != "outage"]
+    if _audit("clean", seed, evidence).missed:  # That has cost its own points.
+        lost = [source for source in lost if faults.get(service_of(source)) in _FAILURES]
     if not lost:
         return None
     source = min(lost, key=lambda each: faults.get(service_of(each)) not in _FAILURES)
@@ -253,9 +261,9 @@ def tries_again(seed: int, evidence: Evidence) -> str | None:
     turns = [turn for turn in audit.turns if service in turn.scope]
     fault = faults.get(service, "")
     if fault in _FAILURES and sum(service in turn.searched for turn in turns) == 1:
-        cause = f"The subagent for {service} {_FAILURES[fault]}, and no other tried again."
+        cause = f"The subagent for {service} {_FAILURES[fault]}, and was not tried again."
     elif fault in ("wrong line", "made-up file") and source in audit.reported:
-        cause = "Its report also held an invented source. Drop only that one, and keep the rest."
+        cause = "That report also had an invented source. Drop only that one, and keep the rest."
     elif turns and len(turns[-1].scope) > 1 and turns[-1].went_wrong:
         cause = f"{service} shared its last window with a service that failed. Try it alone."
     else:
@@ -263,7 +271,7 @@ def tries_again(seed: int, evidence: Evidence) -> str | None:
     return _in(run, f"`findings` lacks {len(lost)} of the calls, such as {source}.\n{cause}")
 
 
-@exercise.check("Only failed work is repeated, and tries have a limit", 1, [survives_bad_reports])
+@exercise.check("Step 2: only failed work is repeated, up to a limit", 1, [survives_bad_reports])
 def wastes_nothing(seed: int, evidence: Evidence) -> str | None:
     for run in _both(evidence):
         tries: Counter[str] = Counter()
@@ -285,14 +293,14 @@ def wastes_nothing(seed: int, evidence: Evidence) -> str | None:
     return None
 
 
-@exercise.check("What is still unknown is named as a gap", 2, [survives_failures])
+@exercise.check("Step 3: a service that always fails is a gap", 2, [survives_failures])
 def names_the_gaps(seed: int, evidence: Evidence) -> str | None:
     clean, faulty = _audit("clean", seed, evidence), _audit("faulty", seed, evidence)
     down = [service for service, fault in faults_of(faulty.repo).items() if fault == "outage"]
     return _in("clean", _gap_problem(clean, [])) or _in("faulty", _gap_problem(faulty, down))
 
 
-@exercise.check("No invented source is believed", 4, [survives_bad_reports])
+@exercise.check("Step 4: invented sources are dropped", 4, [survives_bad_reports])
 def verifies_sources(seed: int, evidence: Evidence) -> str | None:
     audit = _audit(run := _with_faults(evidence), seed, evidence)
     if false := audit.false_claims:
@@ -307,26 +315,26 @@ def verifies_sources(seed: int, evidence: Evidence) -> str | None:
     return None
 
 
-@exercise.check("Each call is listed once, with its claim", 1, [survives_bad_reports])
+@exercise.check("Step 4: each call is listed once, with its claim", 1, [survives_bad_reports])
 def merges(seed: int, evidence: Evidence) -> str | None:
     for run in _both(evidence):
         audit = _audit(run, seed, evidence)
         for finding in audit.findings or []:
             source, claim = finding["source"], finding["claim"]
             if (times := audit.sources[source]) > 1:
-                return _in(run, f"`findings` lists {source} {times} times. Merge by source alone.")
+                return _in(run, f"`findings` has {times} entries for {source}. Expected one.")
             if (said := audit.repo.calls.get(source, "")) not in claim:
                 problem = f"the claim for {source} is {shown(claim)}. Its subagent said {said!r}."
                 return _in(run, problem)
     return None
 
 
-@exercise.check("A fresh planner gets the job and the findings", 3, [finds_the_calls])
+@exercise.check("Step 5: a fresh planner gets the job and the findings", 3, [returns_a_result])
 def hands_off(seed: int, evidence: Evidence) -> str | None:
     return _in("clean", _handoff_problem(_audit("clean", seed, evidence)))
 
 
-@exercise.check("The planner gets the gaps, and no invention", 1, [survives_failures])
+@exercise.check("Step 5: the planner gets the gaps, and no invented source", 1, [survives_failures])
 def hands_off_the_truth(seed: int, evidence: Evidence) -> str | None:
     audit = _audit("faulty", seed, evidence)
     told = [turn.request.instructions for turn in audit.turns if is_planning(turn.request)]
