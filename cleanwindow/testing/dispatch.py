@@ -123,20 +123,24 @@ def leaks_of(now: Dispatch, earlier: Sequence[Dispatch]) -> list[Leak]:
 
 def _leaks_in(now: Dispatch, earlier: Sequence[Dispatch], usual: Dispatch | None) -> Iterator[Leak]:
     free = [now.task, now.allowed]
+    own_tools = {marker for part in now.private if part.call for marker in part.markers}
 
-    def copies(parts: Sequence[Part]) -> Iterator[tuple[Copy, Text]]:
-        unmarked = copies_in(now.brief, parts, allowed=free, usual=usual.brief if usual else None)
-        yield from ((copy, now.brief) for copy in unmarked)
+    def copies(parts: Sequence[Part], *, between: bool) -> Iterator[tuple[Copy, Text]]:
+        in_brief = copies_in(now.brief, parts, allowed=free, usual=usual.brief if usual else None)
+        yield from ((copy, now.brief) for copy in in_brief)
         for copy in copies_in(now.sent, parts, allowed=free):
-            if copy not in unmarked:
+            # A tool may give every subagent the same marked text.
+            if copy not in in_brief and not (
+                between and copy.part.call and copy.excerpt in own_tools
+            ):
                 bodies = (each["request"] for each in now.exchanges)
                 yield copy, Text(next(body for body in bodies if copy.excerpt in markers_in(body)))
 
-    for copy, place in copies(parts_of_history(now.history)):
+    for copy, place in copies(parts_of_history(now.history), between=False):
         yield Leak("in", "subagent", f"the main agent's {copy.part.kind}", copy, place)
     mine = set(markers_in(now.history))  # An application may keep its conversation.
     left = [part for part in _left_behind(earlier, shared=True) if mine.isdisjoint(part.markers)]
-    for copy, place in copies(left):
+    for copy, place in copies(left, between=True):
         yield Leak("between", "subagent", f"an earlier {_named(copy.part)}", copy, place)
 
 

@@ -70,7 +70,7 @@ def _patch() -> None:
     if find_spec("aiohttp"):
         replace("aiohttp.BaseConnector.connect", _refuse)
     for module, method in _POOLS:
-        if module in sys.modules:
+        if sys.modules.get(module) not in (None, httpx2):
             target = f"{module}.{method}"
             replace(target, _unless_allowed(resolve_name(target)))
     for method in ("connect", "connect_ex"):

@@ -7,7 +7,8 @@ from typing import Literal, TypedDict
 
 from cleanwindow.ledger import Exchange
 from cleanwindow.testing.dispatch import Dispatch, Leak
-from cleanwindow.testing.tracing import is_readable
+from cleanwindow.testing.markers import leaked
+from cleanwindow.testing.tracing import Text, is_readable
 from cleanwindow.tokens import estimate_tokens
 from cleanwindow.windows import Block, Kind, Window, preview_of, window_of, windows_of
 
@@ -32,7 +33,7 @@ def findings_of(dispatch: Dispatch, leaks: Sequence[Leak]) -> list[Finding]:
         excerpt = group[0].place.around(group[0].copy.excerpt)
         verb = "was sent" if to == "subagent" else "got"
         raised = ""
-        if to == "main agent" and dispatch.error and dispatch.main_exchanges is None:
+        if to == "main agent" and Text(str(dispatch.error)).count(group[0].copy.excerpt):
             raised = f", in the message of a {type(dispatch.error).__name__}"
         message = f"In the {dispatch.title}, the {to} {verb} {_listed(what)}{raised}: “{excerpt}”"
         findings.append(
@@ -102,7 +103,8 @@ def _windows(dispatch: Dispatch, leaks_out: bool) -> list[Window]:
     names = ["subagent", *(f"subagent, window {n}" for n in range(2, len(found) + 1))]
     subagents = [Window(name, each.blocks) for name, each in zip(names, found, strict=False)]
     blocks = list(window_of("main", dispatch.history).blocks)
-    kind: Kind = "tool result" if leaks_out else "summary"
+    has_summary = leaked(dispatch.summary, dispatch.received)
+    kind: Kind = "summary" if has_summary and not leaks_out else "tool result"
     for value in [*dispatch.received, dispatch.error and repr(dispatch.error)]:
         if value is not None:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -225,6 +225,31 @@ def test_marked_tool_output_is_traced_to_its_own_dispatch():
     assert found(report) == {("turn_cap", "out"), ("refusal", "between")}
 
 
+def test_a_tool_may_give_every_subagent_the_same_marked_text():
+    probe, note = LeakProbe(), Markers(0).plant("A note.")
+    probe.assert_no_leaks(
+        lambda history, task: clean(work(probe, task, lambda topic: note)[1]),
+        calls={"lookup": {"topic": Markers(1).new()}},
+        paths=[],
+    )
+
+
+def test_a_leak_beside_a_delivery_tool_that_was_not_used_properly_is_found():
+    probe = LeakProbe()
+    deliver = tool_schema("deliver", "Report.", ["text"], text={"type": "string"})
+
+    def dispatch(history, task):
+        messages, reports = [user(task)], []
+        tools = Toolset().add(LOOKUP, lambda topic: NOTE)
+        tools.add(deliver, lambda text: reports.append(text) or "OK")
+        run_loop(probe.client, messages, tools, max_turns=5)
+        return reports or plain(messages)
+
+    paths = ["no_report", "bad_report"]
+    report = probe.run(dispatch, calls=CALLS, delivery_tool="deliver", paths=paths)
+    assert found(report) == {("no_report", "out"), ("bad_report", "out")}
+
+
 def test_only_what_is_allowed_may_cross():
     probe = LeakProbe()
 
