@@ -62,13 +62,8 @@ class Report:
 
     def __repr__(self) -> str:
         """A leak that shows on many paths is told once."""
-        alike: dict[tuple[str, ...], list[Finding]] = {}
-        for finding in self.findings:
-            key = (finding["kind"], *finding["what"])
-            alike.setdefault(key, []).append(finding)
         lines = []
-        for group in alike.values():
-            first, *rest = sorted(group, key=lambda finding: finding["path"] == "no_tools")
+        for first, *rest in self._alike():
             lines.append(first["message"])
             if paths := list(dict.fromkeys(each["path"] for each in rest)):
                 more = f" and {len(paths) - _MOST_NAMED} more" * (len(paths) > _MOST_NAMED)
@@ -79,16 +74,22 @@ class Report:
         return "\n".join(lines)
 
     def windows(self, *paths: str) -> dict[str, list[Window]]:
-        """For `show_windows`. By default the first paths with a finding, or else "finished"."""
+        """For `show_windows`. By default one path for each leak, or else "finished"."""
         by_path = {dispatch.path: dispatch for dispatch in self.dispatches}
         if unknown := [path for path in paths if path not in by_path]:
             raise ValueError(f"This run has no path {unknown[0]!r}. It has: {', '.join(by_path)}.")
-        leaking = dict.fromkeys(finding["path"] for finding in self.findings)
-        telling = [path for path in leaking if path != "no_tools"] or list(leaking)
+        telling = list(dict.fromkeys(group[0]["path"] for group in self._alike()))
         return {
             f"The {by_path[path].title}": _windows(by_path[path], self._leaks_out(path))
             for path in paths or telling[:_MOST_DRAWN] or ["finished"]
         }
+
+    def _alike(self) -> list[list[Finding]]:
+        """The findings of each distinct leak, the most telling one first."""
+        groups: dict[tuple[str, ...], list[Finding]] = {}
+        for finding in sorted(self.findings, key=lambda each: each["path"] == "no_tools"):
+            groups.setdefault((finding["kind"], *finding["what"]), []).append(finding)
+        return list(groups.values())
 
     def _leaks_out(self, path: str) -> bool:
         return any(
