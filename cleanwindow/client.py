@@ -1,5 +1,6 @@
 """Real SDK clients whose HTTP transport leads to a ledger."""
 
+import sys
 from typing import TYPE_CHECKING, TypeAlias
 from uuid import uuid4
 from weakref import WeakValueDictionary
@@ -77,9 +78,11 @@ def _api_for(
         return MockAPI(explorer if script is None else script, window=window)
 
     from cleanwindow.live.api import LiveAPI
-    from cleanwindow.live.errors import LiveError
+    from cleanwindow.live.errors import NOT_IN_THE_BROWSER, LiveError
     from cleanwindow.live.server import Server
 
+    if sys.platform == "emscripten":
+        raise LiveError(NOT_IN_THE_BROWSER)
     if not isinstance(live, bool):
         raise LiveError("live must be True or False.")
     if not live:

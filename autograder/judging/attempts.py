@@ -19,7 +19,7 @@ _NOT_THE_LEARNERS = (
     "<frozen",
     "<string>",
     sysconfig.get_path("stdlib"),
-    site.getusersitepackages(),
+    *filter(None, [site.getusersitepackages()]),  # The browser has none.
     *site.getsitepackages(),
     *(f"{package.__path__[0]}{os.sep}" for package in (autograder, cleanwindow)),
 )

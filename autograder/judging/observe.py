@@ -29,6 +29,9 @@ class Observation(TypedDict, total=False):
 
 
 class CheckInterrupted(KeyboardInterrupt):
+    def __init__(self, where: str) -> None:
+        super().__init__(" · ".join(f"The check was interrupted.{where}".splitlines()))
+
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of a traceback through the grader."""
         return [str(self)]
@@ -42,15 +45,14 @@ def observe(
     while_slow: Callable[[str], None] | None = None,
 ) -> Observation:
     """`while_slow` is told, a few times a second, at which of its lines the code stands."""
-    if missing := [name for name in exercise.names if name not in namespace]:
-        message = f"{' and '.join(missing)} must be defined. Run the cell with your answer first."
-        return Observation(trouble="missing", message=message)
+    if observation := undefined_names(exercise, namespace):
+        return observation
 
     outcome: list[Observation] = []
     finished = threading.Event()
 
     def run() -> None:
-        outcome.append(_run_scenario(exercise, namespace, seed))
+        outcome.append(run_scenario(exercise, namespace, seed))
         finished.set()
 
     # A thread of its own can be abandoned, and has no event loop, so asyncio.run works in Jupyter.
@@ -60,7 +62,7 @@ def observe(
             try:
                 thread.start()
             except RuntimeError:  # This Python has no threads.
-                return _run_scenario(exercise, namespace, seed)
+                return run_scenario(exercise, namespace, seed)
             waited = 0.0
             while waited < time_limit:
                 start = time.monotonic()
@@ -71,9 +73,15 @@ def observe(
                 if while_slow:
                     while_slow(stuck_lines(earlier))
         except KeyboardInterrupt:
-            message = f"The check was interrupted.{_stop(earlier)}"
-            raise CheckInterrupted(" · ".join(message.splitlines())) from None
+            raise CheckInterrupted(_stop(earlier)) from None
         return Observation(trouble="timeout", message=out_of_time(time_limit) + _stop(earlier))
+
+
+def undefined_names(exercise: Exercise[Any], namespace: Namespace) -> Observation | None:
+    if missing := [name for name in exercise.names if name not in namespace]:
+        message = f"{' and '.join(missing)} must be defined. Run the cell with your answer first."
+        return Observation(trouble="missing", message=message)
+    return None
 
 
 def out_of_time(seconds: float) -> str:
@@ -84,7 +92,7 @@ def graders_fault(error: BaseException) -> str:
     return f"The grader itself failed, so this has no score. {describe(error)}"
 
 
-def _run_scenario(exercise: Exercise[Any], namespace: Namespace, seed: int) -> Observation:
+def run_scenario(exercise: Exercise[Any], namespace: Namespace, seed: int) -> Observation:
     try:
         evidence = exercise.scenario(namespace, seed)
         return Observation(evidence=json.loads(json.dumps(evidence, default=plain)))

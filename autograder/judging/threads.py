@@ -31,9 +31,15 @@ def stuck_lines(earlier: set[threading.Thread]) -> str:
     frames = filter(None, (current.get(thread.ident or 0) for thread in threads_besides(earlier)))
     lines = [learners_line(traceback.extract_stack(frame)) for frame in frames]
     if not any(lines):
-        waiting = (each.cr_frame for each in reversed(list(_all(CoroutineType))) if each.cr_await)
-        lines = [learners_line(traceback.extract_stack(frame, 1)) for frame in waiting if frame]
+        lines = waiting_lines()
     return "".join(list(dict.fromkeys(filter(None, lines)))[:_MOST_LINES])
+
+
+def waiting_lines() -> list[str]:
+    """The learner's lines at which coroutines wait, the newest first."""
+    waiting = (each.cr_frame for each in reversed(list(_all(CoroutineType))) if each.cr_await)
+    lines = (learners_line(traceback.extract_stack(frame, 1)) for frame in waiting if frame)
+    return list(filter(None, lines))
 
 
 def stop_threads(earlier: set[threading.Thread]) -> bool:

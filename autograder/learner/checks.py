@@ -55,7 +55,12 @@ def check(exercise_id: str, seed: int | None = None) -> None:
     seed = fresh_seed() if seed is None else seed
     caller = sys._getframe(1)
     namespace = caller.f_globals | dict(caller.f_locals)
-    verdict = judge(exercise, seed, observe(exercise, namespace, seed))
+    if sys.platform == "emscripten":
+        from autograder.browser import verdict_for
+
+        verdict = verdict_for(exercise, namespace, seed)
+    else:
+        verdict = judge(exercise, seed, observe(exercise, namespace, seed))
     _show(verdict_html(verdict), verdict_text(verdict))
     if course := progress.course_folder():
         try:

@@ -2,6 +2,8 @@
 
 from anthropic import AnthropicError, APIConnectionError, APITimeoutError
 
+NOT_IN_THE_BROWSER = "Live mode needs the installed course. Do not type a key into this site."
+
 
 class LiveError(AnthropicError):
     def _render_traceback_(self) -> list[str]:

@@ -82,10 +82,10 @@ def jupyter_server(command, scratch, *, cwd=None, dark=False):
 
 
 @contextmanager
-def chromium_page():
+def chromium_page(*flags):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*quiet, *flags])
         page = browser.new_page(viewport=LAPTOP)
         page.set_default_timeout(PATIENCE_MS)
         yield page

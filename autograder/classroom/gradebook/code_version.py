@@ -17,6 +17,7 @@ _CANNOT_CHANGE_A_SCORE = (
     "*/.*",
     "*/__pycache__/*",
     "*/__main__.py",
+    "autograder/browser.py",
     "autograder/classroom/*",
     "autograder/cli.py",
     "autograder/commands/*",
