@@ -20,7 +20,7 @@ from autograder.errors import UserError
 from autograder.runner.limits import Limits
 from cleanwindow.messages import Json
 
-START_SECONDS = 120
+START_SECONDS = 600
 _NEEDED_TO_START = ("SYSTEMROOT", "PATH") if os.name == "nt" else ("LD_LIBRARY_PATH",)
 
 
@@ -54,7 +54,8 @@ class Spawner:
         if self._closed:
             return UserError("Grading was stopped.")
         lines = self._log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
-        return UserError(f"The grading process failed: {lines[-1] if lines else 'it was killed'}")
+        cause = lines[-1] if lines else "it was killed, or did not start in time"
+        return UserError(f"The grading process failed: {cause}")
 
     def _python(self, module: str, settings: Json, folder: Path, **streams: Any) -> psutil.Popen:
         # Collecting garbage during the imports would only slow them.

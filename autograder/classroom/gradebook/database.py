@@ -33,7 +33,7 @@ _ADDITIONS: list[Table | Index] = [
 _MEANINGS = {
     sqlite3.SQLITE_BUSY: "{path} is locked by another program. Close that, then run this again.",
     sqlite3.SQLITE_FULL: DISK_FULL,
-    sqlite3.SQLITE_READONLY: "Cannot write to {path}: it is read-only.",
+    sqlite3.SQLITE_READONLY: "Cannot write to {path}: it is read-only, or open in another program.",
     sqlite3.SQLITE_CANTOPEN: (
         "Cannot open {path}. Close any program that has it open, and check its permissions."
     ),
