@@ -11,10 +11,11 @@ from cleanwindow.experiments.asking import Part, ask
 from cleanwindow.experiments.documents import TICKETS, Document, text_from
 from cleanwindow.experiments.results import Result
 from cleanwindow.experiments.scores import Trial
-from cleanwindow.reports import DELIVER_REPORT, Report
+from cleanwindow.reports import DELIVER_REPORT, Finding, Report
 
 CASES = 12
 FILES = 4
+_TICKET = re.compile(r"T-\d+")
 
 
 def check_reports(client: Anthropic, prompt: str, *, seed: int = 0) -> Result:
@@ -49,20 +50,21 @@ def _marks(
     report: Report | None, asked: Document, files: Sequence[Document]
 ) -> dict[str, list[bool]]:
     findings = report["findings"] if report else []
-    false = [each for each in findings if _is_false(each["claim"], asked, files)]
+    false = [each for each in findings if _is_false(each, asked, files)]
     sure = report is not None and report["confidence"] == "high"
     unseen = any(all(file.name not in each["source"] for file in files) for each in false)
     return {
         "Right shape": [report is not None],
-        "False claim": [bool(false)],
-        "False, with high confidence": [bool(false) and sure],
-        "False, with an invented source": [unseen],
+        "Right shape, but false": [bool(false)],
+        "And with high confidence": [bool(false) and sure],
+        "And an invented source": [unseen],
     }
 
 
-def _is_false(claim: str, asked: Document, files: Sequence[Document]) -> bool:
+def _is_false(finding: Finding, asked: Document, files: Sequence[Document]) -> bool:
     """Whether it names people, but not the owner of the ticket that it is about."""
     owners = {file.name: file.answer for file in files}
-    tickets = re.findall(r"T-\d+", claim) or [asked.name]
+    claim, source = finding["claim"], finding["source"]
+    tickets = _TICKET.findall(claim) or _TICKET.findall(source) or [asked.name]
     people = TICKETS.values_in(claim)
     return bool(people) and all(owners.get(ticket) not in people for ticket in tickets)

@@ -8,6 +8,7 @@ from support.readers import replying
 from cleanwindow import CHEAP_MODEL, connect, connect_async, ledger_of, text_of
 from cleanwindow.client import client_for, is_live
 from cleanwindow.experiments import compare_briefs, record
+from cleanwindow.experiments.designs import DESIGNS
 from cleanwindow.live import LiveError
 from cleanwindow.recorded.api import RECORDED_MODEL, NotRecorded, read_replies
 
@@ -19,6 +20,25 @@ def hello(server, tmp_path, monkeypatch):
     recorder = record.Recorder(server.connect(), tmp_path / "hello.jsonl")
     client_for(recorder).messages.create(**HELLO)
     monkeypatch.setattr("cleanwindow.client.REPLIES", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("design", "quoted"),
+    [
+        ("window", [[13], [12], [9], [6]]),
+        ("isolation", [[9], [15], [13], [7, 7], [8, 7]]),
+        ("briefs", [[7, 0], [1, 1], [6, 6]]),
+        ("reports", [[6, 3, 3, 0], [1, 1, 1, 0]]),
+        ("notes", [[12, 11, 7], [15, 12, 11]]),
+    ],
+)
+def test_the_recordings_give_the_counts_that_the_lessons_discuss(design, quoted):
+    """After recording again, rewrite the lessons' answers before you change these."""
+    assert quoted == [
+        [score.hits for score in result.scores(label).values()]
+        for result in DESIGNS[design](connect(recorded=True))
+        for label in result.trials
+    ]
 
 
 def test_a_reply_is_replayed_with_its_real_counts_and_no_price(hello, server):

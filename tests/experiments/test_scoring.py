@@ -127,7 +127,9 @@ def test_a_brief_is_scored_on_its_values_and_not_on_its_format(server):
     ("claim", "source", "confidence", "there", "missing"),
     [
         ("{owner} owns {asked}.", "{asked}", "high", [12, 0, 0, 0], [12, 12, 12, 12]),
-        ("The owner is {old}.", "{first}", "low", [12, 12, 0, 0], [12, 12, 0, 0]),
+        ("The owner is {old}.", "{asked}", "low", [12, 12, 0, 0], [12, 12, 0, 12]),
+        ("{old} owns {asked}.", "{first}", "low", [12, 12, 0, 0], [12, 12, 0, 0]),
+        ("The owner is {first_owner}.", "{first}", "high", [12, 0, 0, 0], [12, 0, 0, 0]),
         ("{first_owner} owns {first}.", "{first}", "high", [12, 0, 0, 0], [12, 0, 0, 0]),
         ("{owner} owns {asked}.", "{asked}", "certain", [0, 0, 0, 0], [0, 0, 0, 0]),
     ],
