@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from autograder.course_map import TITLES
+from autograder.course_map import CORE_LESSONS, TITLES
 from autograder.notebooks.assignments import assignments, source_of
 from cleanwindow.material import LESSONS
 
@@ -27,7 +27,10 @@ def name_of(number):
 @pytest.mark.parametrize("number", range(1, len(IDS)))
 def test_a_lesson_opens_with_its_title_its_time_and_its_imports(number):
     title, setup, *rest = cells_in(IDS[number])
-    assert re.match(rf"# Lesson {name_of(number)}\n\n\*.*bout \d+ minutes", source_of(title))
+    time = r"Going deeper: about \d+ minutes"
+    if IDS[number] in CORE_LESSONS:
+        time = r"Core track: about \d+ minutes\. Going deeper: about \d+ more"
+    assert re.match(rf"# Lesson {name_of(number)}\n\n\*{time}\.\*\n", source_of(title))
     assert setup["id"] == "setup"
     code = "\n".join(source_of(cell) for cell in rest if cell["cell_type"] == "code")
     assert re.findall(r"^(?:import|from) .*", code, re.MULTILINE) == []
