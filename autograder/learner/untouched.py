@@ -20,7 +20,8 @@ def is_untouched(exercise: Exercise[Any], namespace: Namespace) -> bool:
                 exec(assignment.starter(exercise.id), starter)
                 given = {name for name in starter if starter[name] is not namespace.get(name)}
                 given.discard("__builtins__")
-                return all(_shape(starter[name]) == _shape(namespace[name]) for name in given)
+                same = (_shape(starter[name]) == _shape(namespace[name]) for name in given)
+                return bool(given) and all(same)
             except Exception:  # The learner has removed or replaced something that it needs.
                 return False
     return False

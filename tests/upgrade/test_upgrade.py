@@ -15,6 +15,7 @@ from support.course_folder import contents
 
 from autograder.cli import main
 from autograder.course_map import course_map
+from autograder.exercises.lesson10_leaks._cases import case_named
 from cleanwindow import launcher
 from cleanwindow.material import COURSE
 
@@ -201,4 +202,21 @@ def test_init_again_keeps_the_settings_and_the_grades(course):
     assert main(["init", ".", "--roster", "../downloads/roster.csv"]) == 0
     assert (course / "nbgrader_config.py").read_bytes() == settings
     assert main(["export"]) == 0
-    assert take_grades(course) == before
+    after = take_grades(course)
+    assert {key: after.pop(key) for key in before} == before
+    assert {(key[0], row["status"]) for key, row in after.items()} == {("10-leaks", "missing")}
+
+
+@needs_confinement
+@pytest.mark.slow
+def test_a_new_assignment_is_graded_by_the_stored_roster(stored, monkeypatch):
+    monkeypatch.chdir(stored / "course")
+    assert main(["init", "."]) == 0
+    work = stored / "work.ipynb"
+    notebook = json.loads(Path("release/10-leaks/10-leaks-exercises.ipynb").read_bytes())
+    (cell,) = (cell for cell in notebook["cells"] if cell["id"] == "case-file")
+    cell["source"] = case_named("student 007").source(())
+    work.write_text(json.dumps(notebook))
+    assert main(["collect", "10-leaks", str(work), "--student", "007"]) == 0
+    assert main(["grade", "10-leaks"]) == 0
+    assert take_grades(stored / "course")["10-leaks", "007"]["auto_score"] == "12"

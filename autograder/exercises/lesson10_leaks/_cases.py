@@ -145,4 +145,4 @@ def id_key(student_id: str) -> str:
 @cache
 def _template() -> jinja2.Template:
     text = Path(__file__).with_name("_harness.jinja").read_text(encoding="utf-8")
-    return jinja2.Template(text, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    return jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined).from_string(text)
