@@ -2,9 +2,9 @@
 
 import os
 import site
-import sysconfig
 import traceback
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypedDict
 
 import anthropic
@@ -18,7 +18,7 @@ from cleanwindow.windows import preview_of
 _NOT_THE_LEARNERS = (
     "<frozen",
     "<string>",
-    sysconfig.get_path("stdlib"),
+    str(Path(traceback.__file__).parent),  # In the browser, sysconfig names another folder.
     *filter(None, [site.getusersitepackages()]),  # The browser has none.
     *site.getsitepackages(),
     *(f"{package.__path__[0]}{os.sep}" for package in (autograder, cleanwindow)),
