@@ -5,39 +5,49 @@ const RELOADED = `clean-window reloaded ${import.meta.url}`;
 const bar = document.getElementById("clean-window-bar");
 const status = bar.querySelector("[role=status]");
 const steps = new Map();
-let failure;
+const failures = new Map();
 
 export const downloadButton = bar.querySelector("button");
 
-// Says that `who` is at `step`, or has finished if there is none.
-export function report(who, step) {
-  if (step) steps.set(who, step);
-  else steps.delete(who);
+function show() {
+  const [failure] = failures.values();
   const doing = [...new Set(steps.values())].map((each) => `${each}…`).join(" ");
-  status.textContent = failure ?? (doing || KEPT);
+  status.textContent = status.title = failure ?? (doing || KEPT);
   bar.className = failure ? "failed" : doing ? "busy" : "";
 }
 
-function fail(message) {
-  failure ??= message;
-  report();
+export function report(who, step) {
+  steps.set(who, step);
+  show();
 }
 
-function failToStart(cause) {
-  fail(`Python could not start. Reload the page, or try a newer browser. ${cause}`);
+export function fail(who, message) {
+  if (!failures.has(who)) failures.set(who, message);
+  show();
+}
+
+export function forget(who) {
+  steps.delete(who);
+  failures.delete(who);
+  show();
 }
 
 export function watch(worker) {
+  const failToStart = (cause) =>
+    fail(worker, `Python could not start. Reload the page, or try a newer browser. ${cause}`);
   worker.addEventListener("message", ({ data }) => {
-    if (data?.cleanWindow?.error) failToStart(data.cleanWindow.error);
-    else if (data?.cleanWindow) report(worker, data.cleanWindow.step);
+    const news = data?.cleanWindow;
+    if (news?.error) failToStart(news.error);
+    else if (news?.step) report(worker, news.step);
+    else if (news) forget(worker);
   });
   worker.addEventListener("error", ({ message }) => failToStart(message ?? "A file is missing."));
   return worker;
 }
 
-function lack(what) {
-  fail(`The course cannot run here: ${what}. Try a new Chrome or Firefox, or install the course.`);
+// This never resolves, so JupyterLab does not open, and nobody types work that would be lost.
+function lack(what, advice = "Try a new Chrome or Firefox, or install the course.") {
+  fail("browser", `The course cannot run here: ${what}. ${advice}`);
   return new Promise(() => {});
 }
 
@@ -68,10 +78,7 @@ async function awaitServiceWorker() {
 }
 
 async function prepare() {
-  if (!isSecureContext) {
-    fail("The course cannot run here: the site's address must start with https://.");
-    await new Promise(() => {});
-  }
+  if (!isSecureContext) await lack("the address is not secure", "It must start with https://");
   if (!globalThis.WebAssembly) await lack("this browser has no WebAssembly, or has it turned off");
   if (!globalThis.DecompressionStream) await lack("this browser is too old");
   if (!(await canStore())) await lack("this browser does not let the site save your work");
@@ -79,11 +86,10 @@ async function prepare() {
 }
 
 report("page", "Loading JupyterLab");
-export const prepared = prepare();
 
 // JupyterLab needs seconds to ask for a kernel, and by then this one is well on its way.
 // JupyterLite uses another kind of worker on a host that isolates its pages.
-export const earlyWorker = prepared.then(() => {
+export const earlyWorker = prepare().then(() => {
   const url = new URL("../python/worker.js", import.meta.url);
   return crossOriginIsolated ? undefined : watch(new Worker(url, { type: "module" }));
 });

@@ -4,6 +4,7 @@
   const SITE = new URL("../../../", document.currentScript.src);
   // The name that the notebooks ask for, so a downloaded one still opens in the installed course.
   const SPEC = { name: "python3", display_name: "Python 3 (ipykernel)", language: "python" };
+  const CRASHED = "Python has crashed. Your work is kept. Choose Kernel → Restart Kernel.";
   // With these named, JupyterLite does not try to install them.
   const PRESENT = ["micropip", "piplite", "ipykernel", "comm", "pyodide-kernel", "jedi", "ipython"];
 
@@ -51,7 +52,7 @@
       initWorker(options) {
         const worker = earlyWorker ?? page.watch(super.initWorker(options));
         earlyWorker = undefined;
-        this.disposed.connect(() => page.report(worker));
+        this.disposed.connect(() => [worker, this.id].forEach(page.forget));
         return worker;
       }
 
@@ -86,6 +87,9 @@
             loadPyodideOptions: { packages: PRESENT },
             disablePyPIFallback: true,
             mountDrive: true,
+            logger: ({ kernelId, payload }) => {
+              if (payload.level === "critical") page.fail(kernelId, CRASHED);
+            },
             contentsManager: contents,
             browsingContextId,
           }),
@@ -112,7 +116,7 @@
         link.download = context.path.split("/").at(-1);
         link.click();
       };
-      app.restored.then(() => page.report("page"));
+      app.restored.then(() => page.forget("page"));
 
       // Otherwise a browser that is short of space may delete the site's data.
       const keepWork = (contents, { newValue }) => {
