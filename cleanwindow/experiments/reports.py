@@ -11,7 +11,8 @@ from cleanwindow.experiments.asking import Part, ask
 from cleanwindow.experiments.documents import TICKETS, Document, text_from
 from cleanwindow.experiments.results import Result
 from cleanwindow.experiments.scores import Trial
-from cleanwindow.reports import DELIVER_REPORT, Finding, Report
+from cleanwindow.messages import Json
+from cleanwindow.reports import DELIVER_REPORT, Finding
 
 CASES = 12
 FILES = 4
@@ -28,7 +29,7 @@ def check_reports(client: Anthropic, prompt: str, *, seed: int = 0) -> Result:
             context = [Part("system", prompt), Part("tool result", text_from(files))]
             answer = ask(client, context, f"Report who owns ticket {asked.name} now.", longest=200)
             truth = f"{asked.answer} owns {asked.name}" if present else f"No file has {asked.name}"
-            yield Trial(answer, truth, _marks(_report_in(answer.text), asked, files))
+            yield Trial(answer, truth, _marks(_json_in(answer.text), asked, files))
 
     result = Result(client, "Reports on who owns a ticket")
     result.run("The ticket is there", trials(present=True))
@@ -36,28 +37,37 @@ def check_reports(client: Anthropic, prompt: str, *, seed: int = 0) -> Result:
     return result
 
 
-def _report_in(text: str) -> Report | None:
-    """The report, if it has the right shape. Text around it, such as a code fence, is ignored."""
+def _json_in(text: str) -> Json:
+    """Text around the object, such as a code fence, is ignored."""
     try:
-        report: Report = json.loads(text[text.find("{") : text.rfind("}") + 1])
+        found: Json = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+    except ValueError:
+        return {}
+    return found
+
+
+def _fits(report: Json) -> bool:
+    try:
         fastjsonschema.validate(DELIVER_REPORT["input_schema"], report)
     except ValueError:
-        return None
-    return report
+        return False
+    return True
 
 
-def _marks(
-    report: Report | None, asked: Document, files: Sequence[Document]
-) -> dict[str, list[bool]]:
-    findings = report["findings"] if report else []
+def _marks(report: Json, asked: Document, files: Sequence[Document]) -> dict[str, list[bool]]:
+    listed = report.get("findings")
+    findings = [
+        Finding(claim=str(each.get("claim", "")), source=str(each.get("source", "")))
+        for each in (listed if isinstance(listed, list) else [])
+        if isinstance(each, dict)
+    ]
     false = [each for each in findings if _is_false(each, asked, files)]
-    sure = report is not None and report["confidence"] == "high"
-    unseen = any(all(file.name not in each["source"] for file in files) for each in false)
+    sources = [each["source"] for each in false if each["source"]]
     return {
-        "Right shape": [report is not None],
-        "Right shape, but false": [bool(false)],
-        "And with high confidence": [bool(false) and sure],
-        "And an invented source": [unseen],
+        "A false claim": [bool(false)],
+        "An invented source": [any(all(f.name not in each for f in files) for each in sources)],
+        "Right shape": [_fits(report)],
+        "Right shape, but false": [_fits(report) and bool(false)],
     }
 
 

@@ -126,12 +126,12 @@ def test_a_brief_is_scored_on_its_values_and_not_on_its_format(server):
 @pytest.mark.parametrize(
     ("claim", "source", "confidence", "there", "missing"),
     [
-        ("{owner} owns {asked}.", "{asked}", "high", [12, 0, 0, 0], [12, 12, 12, 12]),
-        ("The owner is {old}.", "{asked}", "low", [12, 12, 0, 0], [12, 12, 0, 12]),
-        ("{old} owns {asked}.", "{first}", "low", [12, 12, 0, 0], [12, 12, 0, 0]),
-        ("The owner is {first_owner}.", "{first}", "high", [12, 0, 0, 0], [12, 0, 0, 0]),
-        ("{first_owner} owns {first}.", "{first}", "high", [12, 0, 0, 0], [12, 0, 0, 0]),
-        ("{owner} owns {asked}.", "{asked}", "certain", [0, 0, 0, 0], [0, 0, 0, 0]),
+        ("{owner} owns {asked}.", "{asked}", "high", [0, 0, 12, 0], [12, 12, 12, 12]),
+        ("The owner is {old}.", "{asked}", "low", [12, 0, 12, 12], [12, 12, 12, 12]),
+        ("{old} owns {asked}.", "{first}", "low", [12, 0, 12, 12], [12, 0, 12, 12]),
+        ("The owner is {first_owner}.", "{first}", "high", [0, 0, 12, 0], [0, 0, 12, 0]),
+        ("{first_owner} owns {first}.", "{first}", "high", [0, 0, 12, 0], [0, 0, 12, 0]),
+        ("{owner} owns {asked}.", "{asked}", "certain", [0, 0, 0, 0], [12, 12, 0, 0]),
     ],
 )
 def test_shape_and_truth_are_scored_apart(server, claim, source, confidence, there, missing):
