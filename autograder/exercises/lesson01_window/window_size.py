@@ -182,5 +182,7 @@ def finds_the_peak(seed: int, evidence: Evidence) -> str | None:
             sizes = true_sizes
         if call["value"] not in (max(sizes), max(true_sizes)):
             asked = f"With requests of the sizes {sizes}: peak_window_size {outcome_of(call)}"
-            return f"{asked}\nExpected the largest, {max(sizes)}."
+            uncached = call["value"] == max(usage.input_tokens for usage in run)
+            advice = " Your result is the largest input_tokens, without the cache counters."
+            return f"{asked}\nExpected the largest, {max(sizes)}.{advice * uncached}"
     return None

@@ -193,6 +193,11 @@ def _change(evidence: Evidence, session: str) -> str | None:
 def finds_the_subagents(seed: int, evidence: Evidence) -> str | None:
     call, ids = evidence["tallies"]["subagents"], [run.id for run in _runs(seed)[1:]]
     figures = _figures(call)
+    if call["error"]:
+        return (
+            f"Given the lines of {len(ids)} subagents, tally_subagents {outcome_of(call)}\n"
+            "Those lines are of the types 'assistant' and 'user'."
+        )
     if figures is None or set(figures) != set(ids):
         return (
             f"Given the lines of {len(ids)} subagents, tally_subagents {outcome_of(call)}\n"
