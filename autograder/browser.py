@@ -7,6 +7,7 @@ code that the signal reaches. Only the site imports this module.
 
 import asyncio
 import gc
+import inspect
 import signal
 import sys
 import threading
@@ -17,6 +18,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import takewhile
 from math import inf
+from pathlib import Path
 from types import FrameType, SimpleNamespace
 from typing import Any, NoReturn
 
@@ -66,6 +68,12 @@ _is_revoked = run_js("""(url) => {
 }""")
 
 
+class _Interrupt(KeyboardInterrupt):
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through the clock."""
+        return [f"KeyboardInterrupt{learners_line(traceback.extract_tb(self.__traceback__))}"]
+
+
 class _Cell:
     """The cell that is running. The page revokes `stop_url` when the learner presses stop."""
 
@@ -92,7 +100,7 @@ class _Cell:
 
     def _interrupt_if_asked(self, _frame: FrameType | None) -> None:
         if self.stop_was_pressed():
-            raise KeyboardInterrupt
+            raise _Interrupt
 
 
 class _Loop(asyncio.BaseEventLoop):
@@ -134,6 +142,7 @@ def start(refresh_drive: Callable[[str, str], None]) -> None:
     replacements = [
         (threading.Thread, "start", _refuse_thread),
         (threading.Condition, "wait", _wait_in_vain),
+        (_shell.compile, "get_code_name", partial(_name_cell, _shell.compile.get_code_name)),
         (time, "sleep", _sleep),
         (time, "process_time", lambda: time.monotonic() - _slept),
         (asyncio.events, "new_event_loop", _Loop),
@@ -249,6 +258,13 @@ def _outside_the_loop() -> Iterator[None]:
         asyncio.set_event_loop(loop)
         if task:
             asyncio._enter_task(loop, task)
+
+
+def _name_cell(name_of: Callable[..., str], *cell: object) -> str:
+    """Or a traceback looks through every module for each frame: a minute for a RecursionError."""
+    name = name_of(*cell)
+    inspect.modulesbyfile.update(dict.fromkeys([name, str(Path(name).absolute())], "__main__"))
+    return name
 
 
 def _sleep(seconds: float) -> None:

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from playwright.sync_api import expect
 from support.bank import answers_to, setup_of, solution_of
 from support.browser import needs_chromium
 from support.lite import browser_lab
@@ -43,10 +44,15 @@ def test_the_course_runs_in_the_browser(site, site_url, subtests):
             total = sum(len(each.exercise_ids) for each in assignments().values())
             page = lab.execute("print(open('/drive/course-map.md').read())").text
             assert f"{total} of {total} exercises passed" in page
-        for part in (stopping, threads, what_needs_the_installed_course, files_and_packages):
+        for part in (stopping, threads, what_needs_the_installed_course, odds_and_ends):
             with subtests.test(part.__name__):
                 start_afresh(lab, "lessons")
                 part(lab)
+        lab.page.evaluate(
+            "void jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+            ".requestExecute({code: 'import os; os.abort()'})"
+        )
+        expect(lab.status).to_contain_text("Python has crashed")
 
 
 def every_starter_fails(lab, site, assignment):
@@ -108,8 +114,9 @@ def what_needs_the_installed_course(lab):
         assert "need the installed course" in lab.execute(line).text
 
 
-def files_and_packages(lab):
+def odds_and_ends(lab):
     assert lab.execute("import numpy\nint(numpy.arange(4).sum())").text == "6"
+    assert "RecursionError" in lab.execute("def again(): again()\nagain()").error
     exists = "__import__('os').path.exists('/drive/my-answers')"
     assert lab.execute(exists).text == "True"
     lab.page.evaluate("jupyterapp.serviceManager.contents.delete('my-answers')")
