@@ -181,7 +181,9 @@ def _run(dispatch_all: Any, batch: Batch, seed: int, timer: Timer) -> Run:
         outcome = attempt(partial(run_async, call) if is_async else call, api.ledger)
         # Copied before the gate opens, so that work which was not waited for stays undone.
         outcome["exchanges"] = plain(outcome["exchanges"])
-        after = plain(main_messages)
+        history = attempt(lambda: main_messages)  # It may now hold something that has no copy.
+        outcome["error"] = outcome["error"] or history["error"]
+        after = before if history["error"] else history["value"]
         return {**outcome, "before": before, "after": after, "at_once": order.gate.most_held}
     finally:
         order.gate.open()
