@@ -85,11 +85,14 @@ async function prepare() {
   await awaitServiceWorker().catch(() => lack("this window does not allow service workers"));
 }
 
+// On a host that isolates its pages, JupyterLite would choose another kind of worker. One kind is
+// enough, and it works on every host.
+Object.defineProperty(globalThis, "crossOriginIsolated", { value: false });
+
 report("page", "Loading JupyterLab");
 
 // JupyterLab needs seconds to ask for a kernel, and by then this one is well on its way.
-// JupyterLite uses another kind of worker on a host that isolates its pages.
 export const earlyWorker = prepare().then(() => {
   const url = new URL("../python/worker.js", import.meta.url);
-  return crossOriginIsolated ? undefined : watch(new Worker(url, { type: "module" }));
+  return watch(new Worker(url, { type: "module" }));
 });
