@@ -9,8 +9,8 @@ from cleanwindow.views.markup import template
 from cleanwindow.views.static import StaticView
 
 _KEY = (
-    "In brackets, and as a thin line: the 95% interval, which shows how much so few replies leave "
-    "open. Tokens are the average for one request."
+    "In brackets, and as a thin line: the 95% interval, where the score would probably be with "
+    "many more replies. Tokens are the average for one request."
 )
 
 
