@@ -12,17 +12,31 @@ from typing import NoReturn
 
 import psutil
 
+from autograder.judging.exercise import exercise_named
 from autograder.runner.protocol import Done, Job, Ready
 from autograder.runner.shell import Shell
 from autograder.runner.worker import Worker
+from cleanwindow import Toolbox, connect, run_loop
+from cleanwindow.messages import plain
 from cleanwindow.testing.offline import real_requests_blocked
 
 
 def main() -> NoReturn:
     """The entry of a process that was started for one job, with its pipes as stdin and stdout."""
-    grader = psutil.Process(json.loads(sys.argv[1])["grader"])
+    settings = json.loads(sys.argv[1])
+    grader = psutil.Process(settings["grader"])
     threading.Thread(target=_die_after, args=(grader,), daemon=True).start()
-    serve(Shell(), os.dup(0), os.dup(1), Path.cwd())
+    shell = Shell()
+    for exercise_id in settings["exercises"]:
+        exercise_named(exercise_id)
+    warm_up()
+    serve(shell, os.dup(0), os.dup(1), Path.cwd())
+
+
+def warm_up() -> None:
+    """The SDK imports and builds much on first use, which must not count as the learner's time."""
+    messages = [{"role": "user", "content": "Where is `Shell` defined?"}]
+    plain(run_loop(connect(), messages, Toolbox(Path(__file__).parent), max_turns=2))
 
 
 def serve(shell: Shell, job_pipe: int, event_pipe: int, folder: Path) -> NoReturn:

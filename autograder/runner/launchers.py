@@ -38,8 +38,8 @@ class Spawner:
 
     def start(self, folder: Path, exercise_ids: Sequence[str]) -> Started:
         self.require_open()
-        pipe = subprocess.PIPE
-        process = self._python("child", {"grader": os.getpid()}, folder, stdin=pipe, stdout=pipe)
+        pipe, settings = subprocess.PIPE, {"grader": os.getpid(), "exercises": list(exercise_ids)}
+        process = self._python("child", settings, folder, stdin=pipe, stdout=pipe)
         return Started(process, process.stdin, process.stdout)
 
     def close(self) -> None:

@@ -20,12 +20,12 @@ import anthropic
 import psutil
 
 from autograder.judging.exercise import exercise_named
-from autograder.runner.child import serve
+from autograder.runner.child import serve, warm_up
 from autograder.runner.confinement import Confinement, obstacle
 from autograder.runner.limits import Limits
 from autograder.runner.shell import Shell
-from cleanwindow import MODEL, Toolbox, connect, run_loop
-from cleanwindow.messages import Json, plain
+from cleanwindow import MODEL, Toolbox, connect
+from cleanwindow.messages import Json
 
 _PR_SET_PDEATHSIG = 1
 _OPEN_FILES = 512
@@ -41,7 +41,8 @@ def main() -> None:
         obstacle()  # Loads the bindings.
         confinement = Confinement([Path(each) for each in settings["hidden"]])
     shell = Shell()
-    _warm_up()
+    warm_up()
+    _warm_up_rarer_calls()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     grader, warm = socket.socket(fileno=0), os.getpid()
     with suppress(ConnectionError):
@@ -62,12 +63,11 @@ def main() -> None:
     os._exit(0)
 
 
-def _warm_up() -> None:
-    """The SDK builds its validators on first use."""
+def _warm_up_rarer_calls() -> None:
+    """Worth it only here, where all the children share the result."""
     client, tools = connect(), Toolbox(Path(__file__).parent)
     request: Json = {"model": MODEL, "max_tokens": 1024, "tools": tools.schemas}
     request["messages"] = [{"role": "user", "content": "Where is `Shell` defined?"}]
-    plain(run_loop(client, list(request["messages"]), tools, max_turns=2))
     with client.messages.stream(**request) as stream:
         stream.get_final_message()
 
