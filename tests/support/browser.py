@@ -84,8 +84,9 @@ def jupyter_server(command, scratch, *, cwd=None, dark=False):
 @contextmanager
 def chromium_page(*flags):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    arguments = [*quiet, "--disable-gpu", *flags]  # An imitated graphics card is slower than none.
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*quiet, *flags])
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
         page = browser.new_page(viewport=LAPTOP)
         page.set_default_timeout(PATIENCE_MS)
         yield page
