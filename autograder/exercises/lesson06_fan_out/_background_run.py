@@ -19,7 +19,7 @@ from cleanwindow.mock.api import MockAPI
 from cleanwindow.testing import Markers
 from cleanwindow.testing.threadless import run_async, run_without_a_loop
 
-HELD_AT_REQUEST = {"plain": 2, "steered": 2, "finishing": 2, "cancelled": 3, "failing": 2}
+HELD_AT_REQUEST = {"plain": 2, "steered": 1, "finishing": 2, "cancelled": 3, "failing": 2}
 _STARTED_LATER = ("crashing",)
 STEERS = {"steered": ["first", "second"], "finishing": ["late"]}
 _RESUMED = ("plain", "cancelled")

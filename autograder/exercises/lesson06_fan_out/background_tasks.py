@@ -102,11 +102,11 @@ def starts(seed: int, evidence: Evidence) -> str | None:
 
 @exercise.check("Step 1: a subagent finishes in the background, and reports", 3, [starts])
 def in_the_background(seed: int, evidence: Evidence) -> str | None:
-    if fault := _fault(evidence, "report"):
-        return fault
     snapshots = evidence["snapshots"]
     if (early := snapshots["held"]["plain"]["report"]) is not None:
         return f"While the subagent was still running, report() gave {shown(early)}. Expected None."
+    if fault := _fault(evidence, "report"):
+        return fault
     return _done_problem(snapshots["ended"]["plain"], "After the final reply") or _done_problem(
         snapshots["later"]["plain"], "For a finished subagent, after another one had started"
     )
