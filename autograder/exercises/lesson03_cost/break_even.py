@@ -85,6 +85,13 @@ def _cases(seed: int) -> dict[str, list[Case]]:
 
         return wanted
 
+    def order_matters(case: Case) -> bool:
+        """It can only with two prices: with one, the order changes both bills alike."""
+        orders = sorted(case.steps), sorted(case.steps, reverse=True), case.steps[::-1]
+        turns = case.break_even or 0
+        others = [replace(case, steps=steps).break_even for steps in orders]
+        return 3 <= turns <= LATEST and turns not in others
+
     def with_prices(case: Case) -> list[Case]:
         return [replace(case, main_price=9, subagent_price=price) for price in (9, 5)]
 
@@ -105,7 +112,10 @@ def _cases(seed: int) -> dict[str, list[Case]]:
     return {
         "ordinary": [draw(count, close(side)) for count in (2, 1, 4) for side in (0, 1)],
         "scaled": [base, *with_prices(base)],
-        "prices": [draw(3, close(side), each) for each in ((4, 3), (2, 3)) for side in (0, 1)],
+        "prices": [
+            *(draw(3, close(side), each) for each in ((4, 3), (2, 3)) for side in (0, 1)),
+            draw(3, order_matters, (2, 5)),
+        ],
         "at once": [large],
         "never": [small, verbose],
     }
