@@ -63,11 +63,12 @@ def _marks(report: Json, asked: Document, files: Sequence[Document]) -> dict[str
     ]
     false = [each for each in findings if _is_false(each, asked, files)]
     sources = [each["source"] for each in false if each["source"]]
+    fits = _fits(report)
     return {
         "A false claim": [bool(false)],
         "An invented source": [any(all(f.name not in each for f in files) for each in sources)],
-        "Right shape": [_fits(report)],
-        "Right shape, but false": [_fits(report) and bool(false)],
+        "Right shape": [fits],
+        "Right shape, but false": [fits and bool(false)],
     }
 
 

@@ -193,14 +193,12 @@ def _change(evidence: Evidence, session: str) -> str | None:
 def finds_the_subagents(seed: int, evidence: Evidence) -> str | None:
     call, ids = evidence["tallies"]["subagents"], [run.id for run in _runs(seed)[1:]]
     figures = _figures(call)
+    asked = f"Given the lines of {len(ids)} subagents, tally_subagents {outcome_of(call)}"
     if call["error"]:
-        return (
-            f"Given the lines of {len(ids)} subagents, tally_subagents {outcome_of(call)}\n"
-            "Those lines are of the types 'assistant' and 'user'."
-        )
+        return f"{asked}\nThose lines are of the types 'assistant' and 'user'."
     if figures is None or set(figures) != set(ids):
         return (
-            f"Given the lines of {len(ids)} subagents, tally_subagents {outcome_of(call)}\n"
+            f"{asked}\n"
             f"Expected a dict with a key for each agentId, such as {ids[0]!r}. Each value is a "
             f"dict with {', '.join(FIGURES)}."
         )
