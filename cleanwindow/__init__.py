@@ -4,12 +4,12 @@ import importlib
 from types import ModuleType
 
 from cleanwindow.client import connect, connect_async, ledger_of
-from cleanwindow.loop import run_loop, run_loop_async
 from cleanwindow.messages import text_of
+from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.models import CHEAP_MODEL, MODEL, STRONG_MODEL
-from cleanwindow.tokens import estimate_tokens
-from cleanwindow.toolbox import Toolbox
 from cleanwindow.tools import ToolError, Toolset
+from cleanwindow.tools.loop import run_loop, run_loop_async
+from cleanwindow.tools.toolbox import Toolbox
 
 __all__ = [
     "CHEAP_MODEL",

@@ -8,8 +8,8 @@ from typing import Literal
 
 from cleanwindow.ledger import Exchange, prompt_tokens
 from cleanwindow.messages import Json, blocks_of, text_of
-from cleanwindow.request import Request
-from cleanwindow.tokens import block_tokens
+from cleanwindow.messages.request import Request
+from cleanwindow.messages.tokens import block_tokens
 
 Kind = Literal["system", "task", "reply", "tool call", "tool result", "summary"]
 

@@ -7,8 +7,8 @@ from autograder.judging.attempts import shown
 from autograder.scenarios.tracing import around
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, of_type
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Reply, Script
-from cleanwindow.request import Request
 from cleanwindow.testing import markers_in
 
 

@@ -1,7 +1,7 @@
 """Texts that must arrive word for word, and what to say when one does not."""
 
 from cleanwindow.testing import Markers, markers_in
-from cleanwindow.toolbox import LONGEST_LINE, MOST_LINES
+from cleanwindow.tools.toolbox import LONGEST_LINE, MOST_LINES
 
 
 def fragile(text: str, markers: Markers) -> str:

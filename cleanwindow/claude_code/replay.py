@@ -8,7 +8,7 @@ from itertools import accumulate, groupby
 from cleanwindow.claude_code.dispatches import Dispatches
 from cleanwindow.claude_code.records import Message, Part, Record, Usage, text_in
 from cleanwindow.ledger import prompt_tokens
-from cleanwindow.tokens import estimate_tokens
+from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.windows import Block, Kind, preview_of, scaled
 
 MOST_BLOCKS = 400

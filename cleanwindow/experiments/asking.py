@@ -11,9 +11,9 @@ from anthropic.types import Message
 from cleanwindow.client import real_model_of
 from cleanwindow.ledger import prompt_tokens
 from cleanwindow.messages import Json, text_of
+from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.models import MODEL
 from cleanwindow.recorded.api import RECORDED_MODEL
-from cleanwindow.tokens import estimate_tokens
 from cleanwindow.windows import Block, Kind, Window, preview_of, scaled
 
 ROOM_TO_THINK = 4096

@@ -16,7 +16,7 @@ from cleanwindow.experiments.asking import ROOM_TO_THINK, DoesNotFit, send
 from cleanwindow.ledger import prompt_tokens
 from cleanwindow.live.errors import LiveError
 from cleanwindow.messages import text_of
-from cleanwindow.tokens import estimate_tokens
+from cleanwindow.messages.tokens import estimate_tokens
 
 QUESTIONS = 8
 LONGEST = 1_000_000

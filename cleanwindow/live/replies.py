@@ -4,9 +4,9 @@ import httpx2
 from anthropic import Anthropic
 
 from cleanwindow.messages import Json, plain
+from cleanwindow.messages.request import Request
+from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.models import MODEL
-from cleanwindow.request import Request
-from cleanwindow.tokens import estimate_tokens
 
 # A count this many times below the estimate has left out what the server took from its cache.
 _IMPLAUSIBLE = 8

@@ -11,6 +11,8 @@ from anthropic import AnthropicError
 
 from cleanwindow.ledger import ApiError, Ledger
 from cleanwindow.messages import Json
+from cleanwindow.messages.request import Request
+from cleanwindow.messages.tokens import block_tokens
 from cleanwindow.mock.cache import PromptCache
 from cleanwindow.mock.compose import compose, cut_to
 from cleanwindow.mock.rejection import Rejection
@@ -18,8 +20,6 @@ from cleanwindow.mock.rules import accept, check_answerable
 from cleanwindow.mock.script import Failure, Reply, Script
 from cleanwindow.mock.stream import event_stream
 from cleanwindow.models import model_named
-from cleanwindow.request import Request
-from cleanwindow.tokens import block_tokens
 
 _ERROR_TYPES = {
     400: "invalid_request_error",

@@ -3,9 +3,9 @@
 from itertools import accumulate
 
 from cleanwindow.messages import Json
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.models import model_named
-from cleanwindow.request import Request
 
 _MOST_BREAKPOINTS = 4
 _LOOKBACK_BLOCKS = 20

@@ -3,11 +3,11 @@
 import json
 
 from cleanwindow.messages import Json
+from cleanwindow.messages.request import Request
+from cleanwindow.messages.tokens import CHARACTERS_PER_TOKEN, block_tokens
 from cleanwindow.mock.script import Reply, fill_schema
 from cleanwindow.mock.signatures import thinking_block
 from cleanwindow.models import model_named
-from cleanwindow.request import Request
-from cleanwindow.tokens import CHARACTERS_PER_TOKEN, block_tokens
 
 
 def compose(reply: Reply, request: Request, serial: str) -> Json:

@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 from cleanwindow.messages import Json, blocks_of, is_failure, of_type
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.shape import check_shape
 from cleanwindow.mock.signatures import check_signature
 from cleanwindow.mock.strict import strict_problems
 from cleanwindow.models import model_named
-from cleanwindow.request import Request
 
 _SMALLEST_BUDGET = 1024
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from cleanwindow.messages import Json
-from cleanwindow.request import Request
+from cleanwindow.messages.request import Request
 
 StopReason = Literal[
     "end_turn",

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from cleanwindow.projects.scratch import scratch_folder
-from cleanwindow.toolbox import Toolbox
+from cleanwindow.tools.toolbox import Toolbox
 
 _MODULE = '''\
 """One step in the life of an order."""

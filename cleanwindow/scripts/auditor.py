@@ -11,10 +11,10 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from cleanwindow.messages import is_failure
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Failure, Reply
 from cleanwindow.projects.monorepo import Monorepo, claim, service_of
 from cleanwindow.reports import DELIVER_REPORT, Finding, Report
-from cleanwindow.request import Request
 from cleanwindow.scripts.explorer import Match
 from cleanwindow.scripts.jobs import Job, results_of, still_to_make
 from cleanwindow.scripts.reporter import was_asked_in_words

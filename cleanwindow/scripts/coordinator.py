@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Failure, Reply, Script
-from cleanwindow.request import Request
 from cleanwindow.scripts.explorer import explorer, names_in
 
 

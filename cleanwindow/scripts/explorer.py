@@ -8,8 +8,8 @@ import re
 from collections.abc import Sized
 from dataclasses import dataclass
 
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Reply, calls_made, fill_schema
-from cleanwindow.request import Request
 
 _IN_BACKTICKS = re.compile(r"`([A-Za-z_][\w.]*)`")
 _LOOKS_LIKE_CODE = re.compile(r"\b(?:[A-Za-z][a-z0-9]+[A-Z]\w*|[A-Za-z]\w*_\w+)\b")

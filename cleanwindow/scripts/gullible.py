@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 
 from cleanwindow.messages import Json
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Reply, calls_made
-from cleanwindow.request import Request
 
 _ORDER = re.compile(r"\bCALL ([\w-]+) (\{.*)")
 

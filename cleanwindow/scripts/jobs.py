@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from cleanwindow.messages.request import Request, Result
 from cleanwindow.mock.script import Call, calls_made
-from cleanwindow.request import Request, Result
 from cleanwindow.scripts.explorer import Match, matches_in, names_in
 
 _FOLDER = re.compile(r"(?<![\w/])(?:\w[\w.-]*/)+(?!\w)")

@@ -9,8 +9,8 @@ Offered `read_notes`, it calls that first. Offered `save_notes`, it calls that a
 import re
 
 from cleanwindow.messages import text_of
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Reply
-from cleanwindow.request import Request
 
 _FILE = re.compile(r"`([\w/]+\.py)`")
 _DONE = re.compile(r"DONE ([\w/]+\.py)")

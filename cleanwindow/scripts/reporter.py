@@ -6,9 +6,9 @@ They do not understand English, so their briefs are written by `search_task`.
 from pathlib import PurePosixPath
 
 from cleanwindow.messages import Json, strings_in, text_of
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Reply
 from cleanwindow.reports import DELIVER_REPORT, Finding, Report
-from cleanwindow.request import Request
 from cleanwindow.scripts.jobs import Job, in_prose, job_in, still_to_make
 
 _DELIVER = DELIVER_REPORT["name"]

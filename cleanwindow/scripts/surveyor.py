@@ -13,8 +13,8 @@ Do not use it to teach wording. It reacts to five things, whatever the words aro
 import re
 from dataclasses import replace
 
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Reply
-from cleanwindow.request import Request
 from cleanwindow.scripts.explorer import names_in
 from cleanwindow.scripts.jobs import Job, in_prose, job_in, results_of, still_to_make
 

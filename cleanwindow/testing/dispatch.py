@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json
-from cleanwindow.request import Request
+from cleanwindow.messages.request import Request
 from cleanwindow.testing.markers import markers_in
 from cleanwindow.testing.paths import PATHS
 from cleanwindow.testing.subagent import Subagent

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from cleanwindow.ledger import Exchange
+from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.testing.dispatch import Dispatch, Leak
 from cleanwindow.testing.markers import leaked
 from cleanwindow.testing.tracing import Text, is_readable
-from cleanwindow.tokens import estimate_tokens
 from cleanwindow.windows import Block, Kind, Window, preview_of, window_of, windows_of
 
 _MOST_DRAWN = 3

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Failure, Reply, calls_made, fill_schema
-from cleanwindow.request import Request
 from cleanwindow.testing.markers import Markers
 from cleanwindow.testing.paths import PATHS
 

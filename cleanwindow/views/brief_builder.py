@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from cleanwindow.tokens import estimate_tokens
+from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.tools import Toolset
 from cleanwindow.views.controls import switch
 from cleanwindow.views.interactive import View

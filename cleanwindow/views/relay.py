@@ -7,7 +7,7 @@ from anthropic import Anthropic, AsyncAnthropic
 
 from cleanwindow.client import ledger_of
 from cleanwindow.messages import strings_in
-from cleanwindow.request import Request
+from cleanwindow.messages.request import Request
 from cleanwindow.views.bars import bars_html, bars_text, scale_of
 from cleanwindow.views.controls import Slider
 from cleanwindow.views.interactive import View

@@ -1,7 +1,7 @@
 import pytest
 
 from cleanwindow import Toolbox, ToolError
-from cleanwindow.toolbox import MOST_LINES
+from cleanwindow.tools.toolbox import MOST_LINES
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def test_every_link_is_relative_and_leads_somewhere(site):
 
 @pytest.mark.usefixtures("site_extra")
 def test_a_link_to_a_file_with_no_page_becomes_its_text(tmp_path):
-    links = "[`loop.py`](cleanwindow/loop.py) [tests](tests/) [a](page.md#cell-id=setup)"
+    links = "[`loop.py`](cleanwindow/tools/loop.py) [tests](tests/) [a](page.md#cell-id=setup)"
     links += " [b](page.md#cell-id=my-task)"
     pages = {"index.md": f"# Top\n\n{links}", "page.md": "# Page\n\n(my-task)=\n## Task"}
     write_files(tmp_path / "source", pages)

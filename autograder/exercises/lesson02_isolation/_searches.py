@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from autograder.scenarios.repository import files_using
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Reply, Script
-from cleanwindow.request import Request
 from cleanwindow.testing import Markers
 
 # Each turn is sent again with every later request. So, to be quick, a long search only makes its

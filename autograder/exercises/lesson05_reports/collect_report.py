@@ -12,10 +12,10 @@ from autograder.scenarios.repository import WatchedToolbox, files_using, toolbox
 from autograder.scenarios.tracing import replies_in
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json, of_type
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Call, Reply, StopReason
 from cleanwindow.reports import DELIVER_REPORT
-from cleanwindow.request import Request
 from cleanwindow.scripts.reporter import was_asked, words_since_last_reply
 from cleanwindow.testing import Markers, leaked, markers_in
 

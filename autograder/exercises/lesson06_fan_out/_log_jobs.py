@@ -8,8 +8,8 @@ from typing import Literal
 from cleanwindow import Toolset
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import strings_in, text_of
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Failure, Reply, Script, StopReason
-from cleanwindow.request import Request
 from cleanwindow.testing import Markers
 from cleanwindow.tools import tool_schema
 

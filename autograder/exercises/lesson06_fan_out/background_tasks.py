@@ -18,7 +18,7 @@ from autograder.judging.attempts import shown
 from autograder.judging.exercise import Exercise
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import strings_in
-from cleanwindow.request import Request
+from cleanwindow.messages.request import Request
 from cleanwindow.testing import leaked, markers_in
 
 exercise = Exercise(

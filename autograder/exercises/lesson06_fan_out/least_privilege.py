@@ -10,9 +10,9 @@ from autograder.judging.exercise import Exercise, Namespace
 from cleanwindow import Toolset
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json
+from cleanwindow.messages.request import Request, Result
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Reply
-from cleanwindow.request import Request, Result
 from cleanwindow.scripts.gullible import gullible, order
 from cleanwindow.testing import Markers, leaked
 from cleanwindow.tools import tool_schema

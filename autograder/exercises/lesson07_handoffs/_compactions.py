@@ -10,12 +10,12 @@ from autograder.scenarios.verbatim import fragile
 from cleanwindow import MODEL
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.script import Reply, Script
 from cleanwindow.mock.shape import check_shape
 from cleanwindow.mock.signatures import thinking_block
-from cleanwindow.request import Request
 from cleanwindow.scripts.migrator import notes_on
 from cleanwindow.testing import Markers
 

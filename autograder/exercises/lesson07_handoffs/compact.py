@@ -14,9 +14,9 @@ from autograder.judging.attempts import shown
 from autograder.judging.exercise import Exercise
 from autograder.scenarios.tracing import final_texts
 from cleanwindow.messages import Json, blocks_of, essence, is_failure, of_type
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.rules import accept
-from cleanwindow.request import Request
 from cleanwindow.scripts.migrator import notes_on
 from cleanwindow.testing import leaked, markers_in
 from cleanwindow.windows import Panel, window_of

@@ -13,10 +13,10 @@ from cleanwindow import estimate_tokens
 from cleanwindow.client import client_for
 from cleanwindow.ledger import prompt_tokens
 from cleanwindow.messages import Json, of_type, text_of
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Reply
 from cleanwindow.projects.migration import Migration
-from cleanwindow.request import Request
 from cleanwindow.scripts.migrator import is_asked_for_notes, migrator, notes_on
 from cleanwindow.testing import Markers, leaked, markers_in
 from cleanwindow.windows import Panel, windows_of

@@ -14,10 +14,10 @@ from autograder.scenarios.repository import toolbox_over
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, of_type, strings_in
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Failure, Reply
 from cleanwindow.projects.monorepo import WINDOW, Monorepo
-from cleanwindow.request import Request
 from cleanwindow.scripts.auditor import SOURCE, Auditor, Fault, is_planning, scope_of
 from cleanwindow.testing.threadless import run_async
 

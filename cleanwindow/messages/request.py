@@ -16,7 +16,7 @@ from cleanwindow.messages import (
     text_of,
     turns_of,
 )
-from cleanwindow.tokens import block_tokens
+from cleanwindow.messages.tokens import block_tokens
 
 _ENCODER = json.JSONEncoder(sort_keys=True)
 
