@@ -42,8 +42,9 @@ class Cases(Generic[E]):
     checks: Callable[[E], Sequence[Check]]
     """The exercise's checks, with its points shared out as this case needs."""
     hints: Callable[[E], Hints | None]
-    not_theirs: Callable[[E, Sequence[str]], str | None]
-    """Why the case does not belong to a student who has these ids, or None if it does."""
+    not_theirs: Callable[[E, Sequence[str], Sequence[str]], str | None]
+    """Given a student's ids and those of the whole class: None if the case is theirs, or else
+    whose it is. The student reads this too, so it gives away no id that they did not type."""
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ class Submission:
     """The version of Python that the notebook was last run on, if it says."""
     student_ids: Sequence[str] = ()
     """In a class, the ids from which its case may have been drawn. Otherwise any case counts."""
+    class_ids: Sequence[str] = ()
+    """Those of the whole class, to tell a classmate's case from nobody's."""
 
     @property
     def is_script(self) -> bool:

@@ -207,7 +207,9 @@ class Supervisor:
     def _why_foreign(self, verdict: Verdict, seen: Observation) -> str | None:
         cases, ids = exercise_named(verdict.exercise).cases, self._submission.student_ids
         was_judged = verdict.status in ("passed", "failed")
-        return cases.not_theirs(seen["evidence"], ids) if cases and ids and was_judged else None
+        if not (cases and ids and was_judged):
+            return None
+        return cases.not_theirs(seen["evidence"], ids, self._submission.class_ids)
 
     def _why_missing(self, exercise_id: str) -> _Failure | None:
         in_its_cells = (

@@ -70,12 +70,16 @@ def _hints(evidence: Evidence) -> Hints | None:
     return None
 
 
-def _not_theirs(evidence: Evidence, ids: Sequence[str]) -> str | None:
-    case = _case(evidence)
-    if case and case.student and id_key(case.student) in map(id_key, ids):
+def _not_theirs(evidence: Evidence, ids: Sequence[str], class_ids: Sequence[str]) -> str | None:
+    if not (case := _case(evidence)):
+        return "The notebook has a CASE_ID that names no case."
+    if not case.student:
+        return f"The notebook has a practice case, {shown(case.id)}, which does not count in class."
+    if id_key(case.student) in map(id_key, ids):
         return None
-    held = f"the case {shown(case.id)}" if case else "a CASE_ID that names no case"
-    return f"The notebook has {held}. This student's case follows from {' or '.join(ids)}."
+    if owners := [each for each in class_ids if id_key(each) == id_key(case.student)]:
+        return f"The notebook has the case of a classmate, {owners[0]}."
+    return f"The notebook has nobody's case: no one in the class has the id {shown(case.student)}."
 
 
 exercise = Exercise(

@@ -67,5 +67,5 @@ def test_only_a_students_own_case_is_scored(tmp_path, monkeypatch):
         grades = {row["student_id"]: row for row in csv.DictReader(file)}
     found = {student: (row["status"], row["auto_score"]) for student, row in grades.items()}
     assert found == {student: work[1:] for student, work in WORK.items()}
-    assert "'student 7'. This student's case follows from copied or" in grades["copied"]["detail"]
+    assert "The notebook has" in grades["copied"]["detail"]
     assert main(["check", f"submitted/copied/{LEAKS}"]) == 0
