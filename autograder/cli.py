@@ -6,11 +6,12 @@ import gc
 import importlib
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 from types import ModuleType
 
 from autograder.errors import UserError
 from autograder.judging.render import printable
-from cleanwindow.terminal import keep_output_readable
+from autograder.terminal import write_utf8
 
 _COMMANDS = {
     "check": "grade notebooks, folders of them, or a .py file",
@@ -23,9 +24,10 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    keep_output_readable()
+    write_utf8()
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(prog="autograder", description="Grades Clean Window work.")
+    parser.add_argument("--version", action="version", version=version("clean-window"))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)

@@ -5,45 +5,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from autograder.course import MAP_PAGE, Lesson, core_hours, lessons
 from autograder.judging.exercise import exercise_named
 from autograder.learner import answers, progress
-from autograder.notebooks.assignments import assignments
 from cleanwindow.files import write_whole
-from cleanwindow.material import MAP_PAGE
 from cleanwindow.views.static import StaticView
-
-TITLES = {
-    "00-welcome": "Welcome",
-    "01-window": "The window is a budget",
-    "02-isolation": "Clean window in, summary out",
-    "03-cost": "The bill",
-    "04-briefs": "Briefs, the way in",
-    "05-reports": "Reports, the way back",
-    "06-fan-out": "Many windows",
-    "07-handoffs": "Work longer than any window",
-    "08-claude-code": "The same ideas in Claude Code",
-    "09-capstone": "The capstone",
-    "10-leaks": "Leaks in the wild",
-}
-CORE_LESSONS = ("00-welcome", "01-window", "02-isolation", "03-cost", "04-briefs", "07-handoffs")
-CORE_EXERCISES = ("warm-up", "agent-loop", "fake-isolation", "isolate-or-not", "handoff")
 
 
 @dataclass(frozen=True)
 class _Score:
     exercise: str
-    lesson_id: str
-    notebook: Path
+    lesson: Lesson
+    is_core: bool
+    is_practice: bool
     best: int | None
     most: int
 
     @property
-    def is_full(self) -> bool:
-        return (self.best or 0) >= self.most
+    def notebook(self) -> str:
+        return self.lesson.notebook if self.is_practice else self.lesson.assignment
 
     @property
-    def is_core(self) -> bool:
-        return self.exercise in CORE_EXERCISES
+    def is_full(self) -> bool:
+        return (self.best or 0) >= self.most
 
     @property
     def mark(self) -> str:
@@ -59,30 +43,33 @@ class _Map:
 
     def __init__(self, course: Path, here: Path) -> None:
         self.course, self.here = course, here
-        self.scores = {lesson_id: self._scores_in(lesson_id) for lesson_id in TITLES}
-        self.graded = [score for each in assignments() for score in self.scores[each]]
+        self.scores = {lesson.id: self._scores_in(lesson) for lesson in lessons()}
+        self.graded = [e for scores in self.scores.values() for e in scores if not e.is_practice]
         passed = sum(score.is_full for score in self.graded)
         self.total = f"{passed} of {len(self.graded)} exercises passed"
 
     def text(self) -> str:
         lines = []
-        for number, (lesson_id, scores) in enumerate(self.scores.items()):
-            lines.append(f"{number} {TITLES[lesson_id]}{' (core)' * (lesson_id in CORE_LESSONS)}")
+        for lesson in lessons():
+            lines.append(f"{lesson.number} {lesson.title}{' (core)' if lesson.core else ''}")
             lines += [
-                f"    {each.mark} {each.exercise} {each.fraction}{' (core)' * each.is_core}"
-                for each in scores
+                f"    {e.mark} {e.exercise} {e.fraction}{' (core)' if e.is_core else ''}"
+                for e in self.scores[lesson.id]
             ]
         return "\n".join([*lines, f"{self.total}."])
 
     def table(self) -> str:
-        rows = ["| Lesson | Core track: about 3 hours | Going deeper |", "|:--|:--|:--|"]
-        for lesson_id, scores in self.scores.items():
-            lesson = self._lesson(lesson_id)
+        rows = [
+            f"| Lesson | Core track: about {core_hours()} hours | Going deeper |",
+            "|:--|:--|:--|",
+        ]
+        for lesson in lessons():
+            title, scores = self._lesson(lesson), self.scores[lesson.id]
             core = " ".join(self._entry(each) for each in scores if each.is_core)
             deeper = " &emsp; ".join(self._entry(each) for each in scores if not each.is_core)
-            if lesson_id in CORE_LESSONS:
-                lesson, core = f"**{lesson}**", core or "The lesson only"
-            rows.append(f"| {lesson} | {core} | {deeper} |")
+            if lesson.core:
+                title, core = f"**{title}**", core or "The lesson only"
+            rows.append(f"| {title} | {core} | {deeper} |")
         return "\n".join([*rows, "", "✓ passed &emsp; ◐ tried &emsp; ○ not tried yet"])
 
     def next_steps(self) -> Iterator[str]:
@@ -101,35 +88,40 @@ class _Map:
 
     def unsaved(self) -> Iterator[str]:
         for score in self.graded:
-            if answers.missing_from(score.notebook, self.course, score.exercise):
+            if answers.missing_from(self.course / score.notebook, self.course, score.exercise):
                 yield (
                     f"> Your saved notebook does not have the code that passed "
                     f"{self._exercise(score)}. To put it back, copy it from "
                     f"{self._answer(score, 'your kept answer')}."
                 )
 
-    def _scores_in(self, lesson_id: str) -> list[_Score]:
-        notebook, exercise_ids = self.course / "lessons" / f"{lesson_id}.ipynb", ["warm-up"]
-        if assignment := assignments().get(lesson_id):
-            notebook = self.course / "exercises" / lesson_id / assignment.notebook.name
-            exercise_ids = assignment.exercise_ids
-        bests = {each: progress.best_score(self.course, each) for each in exercise_ids}
+    def _scores_in(self, lesson: Lesson) -> list[_Score]:
+        listed = [(each, lesson.core, True) for each in lesson.practice]
+        listed += [(each.id, each.core, False) for each in lesson.exercises]
         return [
-            _Score(each, lesson_id, notebook, best, exercise_named(each).max_score)
-            for each, best in bests.items()
+            _Score(
+                each,
+                lesson,
+                core,
+                practice,
+                progress.best_score(self.course, each),
+                exercise_named(each).max_score,
+            )
+            for each, core, practice in listed
         ]
 
     def _step(self, score: _Score) -> str:
-        if any(each.best is not None for each in self.scores[score.lesson_id]):
-            return f"go on with {self._exercise(score)}, in assignment {int(score.lesson_id[:2])}"
-        lessons = [score.lesson_id]
-        if (
-            score.is_core
-        ):  # The core lesson before it may have no exercise to lead the reader there.
-            before = CORE_LESSONS[CORE_LESSONS.index(score.lesson_id) - 1]
-            if not any(each.is_core or each.best is not None for each in self.scores[before]):
-                lessons.insert(0, before)
-        reading = " and ".join(f"lesson {self._lesson(each)}" for each in lessons)
+        if any(each.best is not None for each in self.scores[score.lesson.id]):
+            return f"go on with {self._exercise(score)}, in assignment {score.lesson.number}"
+        to_read = [score.lesson]
+        if score.is_core:
+            # The core lessons just before it may have no exercise to lead the reader there.
+            earlier = lessons()[: lessons().index(score.lesson)]
+            for lesson in reversed([each for each in earlier if each.core]):
+                if any(each.is_core or each.best is not None for each in self.scores[lesson.id]):
+                    break
+                to_read.insert(0, lesson)
+        reading = " and ".join(f"lesson {self._lesson(each)}" for each in to_read)
         return f"read {reading}, then do {self._exercise(score)}"
 
     def _entry(self, score: _Score) -> str:
@@ -140,13 +132,12 @@ class _Map:
             words.append(f"({answer})")
         return "&nbsp;".join(words)
 
-    def _lesson(self, lesson_id: str) -> str:
-        title = f"{int(lesson_id[:2])}: {TITLES[lesson_id]}"
-        return self.link(title, self.course / "lessons" / f"{lesson_id}.ipynb")
+    def _lesson(self, lesson: Lesson) -> str:
+        return self.link(f"{lesson.number}: {lesson.title}", self.course / lesson.notebook)
 
     def _exercise(self, score: _Score) -> str:
         cell = f"{score.exercise}-task" if score in self.graded else score.exercise
-        return self.link(score.exercise, score.notebook, f"#cell-id={cell}")
+        return self.link(score.exercise, self.course / score.notebook, f"#cell-id={cell}")
 
     def _answer(self, score: _Score, label: str) -> str:
         path = answers.latest(self.course, score.exercise)

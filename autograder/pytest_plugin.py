@@ -11,14 +11,14 @@ from autograder.judging.exercise import exercise_named
 from autograder.judging.render import printable
 from autograder.notebooks.submission import Submission, Unreadable, submissions_in
 from autograder.runner import Outcome, Runner
-from cleanwindow.terminal import keep_output_readable
+from autograder.terminal import write_utf8
 
 _RUNNER = pytest.StashKey[Runner]()
 _FILES = pytest.StashKey[dict[Path, Submission | Unreadable]]()
 
 
 def pytest_configure() -> None:
-    keep_output_readable()
+    write_utf8()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import ClearSolutions, NbGraderPreprocessor
 from traitlets.config import Config
 
+from autograder.course import COURSE, read_lessons
+from autograder.errors import UserError
 from autograder.notebooks.assignments import source_of
 from autograder.notebooks.starters import starter_of
-from cleanwindow.material import COURSE
 from cleanwindow.messages import Json
 
 RELEASE_PREPROCESSORS = [
@@ -70,13 +72,23 @@ def _digest(notebook: Json) -> str:
 
 def generate(course: Path, assignment: str = "*") -> dict[Path, str]:
     """The text of each released notebook, by the path it belongs at. Writes nothing there."""
+    listed = [
+        lesson
+        for lesson in read_lessons(course / "course.toml")
+        if lesson.exercises and fnmatchcase(lesson.id, assignment)
+    ]
+    if not listed:
+        raise UserError(f"course.toml lists no assignment {assignment}.")
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copytree(course / "solutions", Path(scratch, "source"))
+        for lesson in listed:
+            folder = Path(scratch, "source", lesson.id)
+            folder.mkdir(parents=True)
+            shutil.copy(course / lesson.solution, folder)
         config = Config()
         config.GenerateAssignment.no_database = True
         config.SaveCells.enabled = False
         config.GenerateAssignment.preprocessors = RELEASE_PREPROCESSORS
-        folders = CourseDirectory(root=scratch, assignment_id=assignment)
+        folders = CourseDirectory(root=scratch, assignment_id="*")
         GenerateAssignment(coursedir=folders, config=config).start()
         released = Path(scratch, "release")
         return {
@@ -90,11 +102,13 @@ def main(arguments: Sequence[str] | None = None, course: Path = COURSE) -> int:
     parser.add_argument("assignment", nargs="?", default="*", help="default: all of them")
     parser.add_argument("--check", action="store_true", help="write nothing; exit 1 if stale")
     options = parser.parse_args(arguments)
-    if not any((course / "solutions").glob(options.assignment)):
-        parser.error(f"solutions/ has no assignment {options.assignment}")
+    try:
+        generated = generate(course, options.assignment)
+    except (UserError, OSError) as error:
+        parser.error(str(error))
 
     refusals = []
-    for path, text in generate(course, options.assignment).items():
+    for path, text in generated.items():
         current = path.read_text(encoding="utf-8") if path.exists() else None
         if current == text:
             continue

@@ -19,13 +19,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from support.bank import Answer, answers_to, grade
 
+from autograder.course import LESSONS
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import verdict_html
 from autograder.judging.verdict import fresh_seed, judge
 from autograder.notebooks.assignments import assignments
 from cleanwindow import Toolset, connect, run_loop
-from cleanwindow.material import LESSONS
 from cleanwindow.mock.script import Call, Reply
 from cleanwindow.tools import tool_schema
 from cleanwindow.views.window_view import show_windows

@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from support.lite import browser_lab, static_host
 
-from cleanwindow.material import WELCOME
+from autograder.course import lessons
 
 VISITS = 3
 
@@ -37,7 +37,7 @@ def first_visit(site: Path) -> tuple[float, int]:
     """A new browser opens the welcome and runs it from the top, until its check has passed."""
     with static_host(site) as (url, sent), browser_lab() as lab:
         start = time.perf_counter()
-        lab.visit(url, WELCOME)
+        lab.visit(url, lessons()[0].notebook)
         expect(lab.page.get_by_role("contentinfo")).to_contain_text("(ipykernel)")
         lab.menu("Run", "Run All Cells")
         lab.page.wait_for_function(

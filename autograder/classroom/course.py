@@ -59,7 +59,7 @@ class Course:
 
     def require_usable(self) -> None:
         for folder in (self.root, *self.root.parents):
-            if (folder / "cleanwindow" / "material.py").is_file():
+            if (folder / "cleanwindow" / "__init__.py").is_file():
                 raise UserError(
                     f"{self.root} is inside Clean Window's own files, where student data could be "
                     f"committed or wiped by an upgrade. Choose a folder outside {folder}."

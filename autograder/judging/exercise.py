@@ -4,10 +4,9 @@ import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from autograder import exercises
+from autograder.course import lessons
 from autograder.errors import UserError
 from cleanwindow.windows import Panel
 
@@ -96,8 +95,8 @@ def exercise_named(exercise_id: str) -> Exercise[Any]:
 @cache
 def _modules() -> dict[str, str]:
     """The name of each exercise's module, by exercise id."""
-    folder = Path(exercises.__path__[0])
     return {
-        path.stem.replace("_", "-"): f"{exercises.__name__}.{path.parent.name}.{path.stem}"
-        for path in sorted(folder.glob("lesson*/[!_]*.py"))
+        each: f"autograder.exercises.lesson{lesson.id}.{each}".replace("-", "_")
+        for lesson in lessons()
+        for each in (*lesson.practice, *lesson.exercise_ids)
     }

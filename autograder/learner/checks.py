@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from autograder.course import lessons
 from autograder.course_map import write_page
 from autograder.judging.exercise import Exercise, Hints, Namespace, exercise_named
 from autograder.judging.observe import observe
@@ -16,7 +17,6 @@ from autograder.learner import answers, progress
 from autograder.learner.excerpt import excerpt
 from autograder.learner.kernel import CheckFailed, watch
 from autograder.learner.untouched import is_untouched
-from cleanwindow.material import WELCOME
 from cleanwindow.views.markup import template
 from cleanwindow.views.static import StaticView
 
@@ -103,7 +103,9 @@ def _remember(
         if program:
             answers.keep(course, exercise.id, program)
     progress.record(course, verdict)
-    if (course / WELCOME).exists():  # A handout is a part of the course, and has no map.
+    if (
+        course / lessons()[0].notebook
+    ).exists():  # A handout is a part of the course, and has no map.
         write_page(course)
 
 

@@ -5,7 +5,10 @@ from pathlib import Path
 
 from autograder.judging.verdict import Verdict
 from cleanwindow.files import write_whole
-from cleanwindow.material import PROGRESS_FOLDER
+
+STATE_FOLDER = ".clean-window"
+"""The folder, in a learner's copy, that holds what the course keeps for itself."""
+PROGRESS_FOLDER = f"{STATE_FOLDER}/progress"
 
 
 def course_folder() -> Path | None:

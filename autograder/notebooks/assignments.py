@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from autograder.course import COURSE, Lesson, lessons
+from autograder.errors import UserError
 from autograder.notebooks.starters import starter_of
-from cleanwindow.material import SOLUTIONS
 from cleanwindow.messages import Json
 
 CHECK_SUFFIX = "-check"
@@ -39,16 +40,19 @@ class Assignment:
 
 @cache
 def assignments() -> Mapping[str, Assignment]:
-    notebooks = sorted(SOLUTIONS.glob("[0-9]*/*.ipynb"))
-    return {path.parent.name: _read(path) for path in notebooks}
+    return {lesson.id: _read(lesson) for lesson in lessons() if lesson.exercises}
 
 
 def source_of(cell: Json) -> str:
     return "".join(cell["source"])
 
 
-def _read(notebook: Path) -> Assignment:
-    cells, solutions = json.loads(notebook.read_bytes())["cells"], {}
+def _read(lesson: Lesson) -> Assignment:
+    notebook, solutions = COURSE / lesson.solution, {}
+    try:
+        cells = json.loads(notebook.read_bytes())["cells"]
+    except (FileNotFoundError, ValueError):
+        raise UserError(f"course.toml needs a notebook at {notebook}.") from None
     for cell in cells:
         grading = cell["metadata"].get("nbgrader", {})
         if grading.get("solution") and cell["cell_type"] == "code":
@@ -56,4 +60,9 @@ def _read(notebook: Path) -> Assignment:
             cell["source"] = starter_of(source_of(cell))
         elif grading.get("solution"):
             cell["source"] = "YOUR ANSWER HERE"
-    return Assignment(notebook.parent.name, notebook, cells, solutions)
+    if list(solutions) != lesson.exercise_ids:
+        raise UserError(
+            f"course.toml lists the exercises {lesson.exercise_ids} for {lesson.id}, "
+            f"but the answer cells in {notebook} have the grade_ids {list(solutions)}."
+        )
+    return Assignment(lesson.id, notebook, cells, solutions)

@@ -4,10 +4,10 @@ import json
 import re
 from functools import cache
 
+from autograder.course import COURSE, lessons
 from autograder.notebooks.assignments import CHECK_SUFFIX, assignments, source_of
 from autograder.notebooks.cells import roles_of
 from autograder.notebooks.parsing import section
-from cleanwindow.material import LESSONS
 from cleanwindow.messages import Json
 
 LESSON = "lesson"
@@ -65,4 +65,4 @@ def _is_a_lesson(cells: list[Json]) -> bool:
 
 @cache
 def _lessons() -> list[list[Json]]:
-    return [json.loads(path.read_bytes())["cells"] for path in LESSONS.glob("[0-9]*.ipynb")]
+    return [json.loads((COURSE / each.notebook).read_bytes())["cells"] for each in lessons()]

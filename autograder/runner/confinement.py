@@ -11,8 +11,8 @@ from pathlib import Path
 
 import autograder
 import cleanwindow
+from autograder.course import COURSE_LIST, SOLUTIONS
 from autograder.runner import system_calls
-from cleanwindow.material import SOLUTIONS
 
 HOW_TO_GET_IT = (
     "It needs Linux 5.13 or later with Landlock enabled, and libseccomp (libseccomp2 on Debian "
@@ -81,6 +81,7 @@ def _installation() -> list[Path]:
         Path(sysconfig.get_path("stdlib")),
         *(Path(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)),
         *(Path(package.__path__[0]) for package in (autograder, cleanwindow)),
+        COURSE_LIST,
     ]
 
 

@@ -9,13 +9,12 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from autograder.course_map import CORE_EXERCISES, CORE_LESSONS, TITLES
+from autograder.course import COURSE, MAP_PAGE, lessons
 from autograder.errors import UserError
 from autograder.judging.exercise import exercise_named
 from autograder.notebooks.assignments import assignments
 from autograder.site.notebooks import run_lesson, write_notebooks
 from autograder.site.pages import lab_link, output_markdown
-from cleanwindow.material import COURSE, MAP_PAGE
 
 _THEME = Path(__file__).with_name("theme")
 _PICTURE_LESSON, _PICTURE_CELL = "02-isolation", "three-ways"
@@ -25,9 +24,9 @@ def build_book(destination: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch)
         write_notebooks(source)
-        for lesson_id in TITLES:
-            print(f"Running lesson {lesson_id}", flush=True)
-            run_lesson(source / "lessons" / f"{lesson_id}.ipynb")
+        for lesson in lessons():
+            print(f"Running lesson {lesson.id}", flush=True)
+            run_lesson(source / lesson.notebook)
         print("Writing the book", flush=True)
         write_book(source, destination)
 
@@ -42,8 +41,10 @@ def write_book(source: Path, destination: Path) -> None:
     )
     for name in ("index.md", MAP_PAGE):
         page = templates.get_template(f"{name}.jinja").render(
-            titles=TITLES,
-            core=CORE_LESSONS + CORE_EXERCISES,
+            titles={lesson.id: lesson.title for lesson in lessons()},
+            core=[
+                each.id for lesson in lessons() for each in (lesson, *lesson.exercises) if each.core
+            ],
             assignments=assignments(),
             exercise_named=exercise_named,
             manual=_manual(source),

@@ -7,13 +7,13 @@ import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
-import cleanwindow.lab
+import autograder.learner.lab
 from autograder.course_map import write_page
 from autograder.site.notebooks import write_notebooks
 from autograder.site.python import FILES, build_python, copy_solutions
 from autograder.site.tools import run
 
-_DESKTOP = Path(cleanwindow.lab.__path__[0])
+_DESKTOP = Path(autograder.learner.lab.__path__[0])
 _KERNEL = "@jupyterlite/pyodide-kernel-extension"
 _WIDGETS = "@jupyter-widgets/jupyterlab-manager"
 _SECONDS_BETWEEN_SAVES = 2

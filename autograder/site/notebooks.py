@@ -15,9 +15,8 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
 from autograder import release
-from autograder.course_map import TITLES
+from autograder.course import COURSE, lessons
 from autograder.errors import UserError
-from cleanwindow.material import COURSE, LESSONS
 
 _CELL_SECONDS = 600
 
@@ -28,13 +27,13 @@ def write_notebooks(folder: Path) -> None:
     The starters are made afresh, since a checkout's exercises/ may hold its owner's answers.
     """
     (folder / "lessons").mkdir(parents=True, exist_ok=True)
-    for lesson_id in TITLES:
-        notebook = _read(LESSONS / f"{lesson_id}.ipynb")
+    for lesson in lessons():
+        notebook = _read(COURSE / lesson.notebook)
         notebook.metadata.pop("widgets", None)
         for cell in notebook.cells:
             if cell.cell_type == "code":
                 cell.outputs, cell.execution_count = [], None
-        _write(notebook, folder / "lessons" / f"{lesson_id}.ipynb")
+        _write(notebook, folder / lesson.notebook)
     for path, text in release.generate(COURSE).items():
         target = folder / path.relative_to(COURSE)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import autograder
 import cleanwindow
+from autograder.course import COURSE_LIST
+from autograder.notebooks.assignments import assignments
 from autograder.site.tools import run
-from cleanwindow.material import SOLUTIONS
 
 FILES = Path(__file__).with_name("lab_files")
 
@@ -26,8 +27,8 @@ _ON_DEMAND = ("numpy",)
 _KERNEL_WHEELS = ("ipykernel-*", "piplite-*", "pyodide_kernel-*")
 _RUNTIME = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm")
 _NOT_FOR_THE_BROWSER = {
-    autograder: ("classroom", "commands", "runner", "site"),
-    cleanwindow: ("course", "extensions"),
+    autograder: ("classroom", "commands", "runner", "site", "extensions"),
+    cleanwindow: ("course",),
 }
 _FILE_TIME = 1_700_000_000
 
@@ -117,10 +118,11 @@ def _copy_course(packages: Path) -> None:
         ignore = shutil.ignore_patterns(".*", "__pycache__", *unused)
         shutil.copytree(package.__path__[0], packages / package.__name__, ignore=ignore)
     copy_solutions(packages / "cleanwindow" / "course")
+    shutil.copy(COURSE_LIST, packages / "cleanwindow" / "course")
 
 
 def copy_solutions(course: Path) -> None:
-    for notebook in SOLUTIONS.glob("[0-9]*/*.ipynb"):
+    for notebook in (each.notebook for each in assignments().values()):
         folder = course / "solutions" / notebook.parent.name
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(notebook, folder / notebook.name)

@@ -18,7 +18,7 @@ from support.course_folder import (
 from autograder.classroom.course import Course
 from autograder.classroom.gradebook.database import RECENT_BACKUPS
 from autograder.classroom.lms.students import Students
-from cleanwindow.material import COURSE
+from autograder.course import COURSE
 
 
 @pytest.fixture

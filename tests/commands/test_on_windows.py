@@ -9,7 +9,7 @@ import pytest
 from support.course_folder import autograder, contents, enter_course
 from support.notebooks import FLAGSHIP, Notebook
 
-from cleanwindow.terminal import keep_output_readable
+from autograder.terminal import write_utf8
 
 
 def encode_output(monkeypatch, encoding):
@@ -17,32 +17,23 @@ def encode_output(monkeypatch, encoding):
     stream = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
     monkeypatch.setattr(sys, "stdout", stream)
     monkeypatch.setattr(sys, "stderr", stream)
-    return lambda: stream.buffer.getvalue().decode(encoding)
+    return lambda: stream.buffer.getvalue().decode()
 
 
-@pytest.mark.parametrize(
-    ("encoding", "expected"),
-    [
-        ("utf-8", "✓ ✗ – “Zoë…” 2 × 李 \\udc80"),
-        ("cp1252", "PASS FAIL – “Zoë…” 2 × \\u674e \\udc80"),
-        ("cp437", 'PASS FAIL - "Zoë..." 2 x \\u674e \\udc80'),
-        ("gbk", "PASS FAIL – “Zo\\xeb…” 2 × 李 \\udc80"),
-        ("ascii", 'PASS FAIL - "Zo\\xeb..." 2 x \\u674e \\udc80'),
-    ],
-)
-def test_only_what_an_encoding_lacks_is_replaced(monkeypatch, encoding, expected):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "gbk", "ascii"])
+def test_output_is_utf8_whatever_the_code_page(monkeypatch, encoding):
     printed = encode_output(monkeypatch, encoding)
-    keep_output_readable()
+    write_utf8()
     print("✓ ✗ – “Zoë…” 2 × 李 \udc80", end="")
-    assert printed() == expected
+    assert printed() == "✓ ✗ – “Zoë…” 2 × 李 \\udc80"
 
 
 def test_passed_and_failed_checks_differ_in_a_code_page(tmp_path, monkeypatch):
     path = Notebook().write("leak-hunt", "def leaks(dispatch):\n    return True").save(tmp_path)
     printed = encode_output(monkeypatch, "cp1252")
     assert autograder("check", path) == 1
-    assert f"PASS {FLAGSHIP}: 10 of 10" in printed()
-    assert "FAIL leak-hunt: " in printed()
+    assert f"✓ {FLAGSHIP}: 10 of 10" in printed()
+    assert "✗ leak-hunt: " in printed()
     assert "\\u" not in printed().replace(str(path), "")
 
 

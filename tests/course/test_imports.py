@@ -7,7 +7,7 @@ import sys
 import typing
 from types import FunctionType
 
-from cleanwindow.material import COURSE
+from autograder.course import COURSE
 
 SOURCES = [path for each in ("autograder", "cleanwindow") for path in (COURSE / each).rglob("*.py")]
 

@@ -1,12 +1,10 @@
-import sys
-
 import pytest
 from playwright.sync_api import expect
 from support.bank import solution_of
-from support.browser import Lab, chromium_page, jupyter_server, needs_chromium
+from support.browser import CLEANWINDOW, Lab, chromium_page, jupyter_server, needs_chromium
 from support.released import released_texts
 
-from cleanwindow.material import COURSE
+from autograder.course import COURSE
 
 ASSIGNMENT = "exercises/02-isolation/02-isolation-exercises.ipynb"
 
@@ -18,7 +16,7 @@ def lab(tmp_path):
     course = tmp_path / "course"
     (course / ASSIGNMENT).parent.mkdir(parents=True)
     (course / ASSIGNMENT).write_text(released_texts()[COURSE / ASSIGNMENT], encoding="utf-8")
-    command = [sys.executable, "-m", "cleanwindow", course]
+    command = [*CLEANWINDOW, course]
     with jupyter_server(command, tmp_path) as server, chromium_page() as page:
         yield Lab(page, server)
 

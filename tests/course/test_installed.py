@@ -7,8 +7,8 @@ import sys
 import venv
 from pathlib import Path
 
+from autograder.course import COURSE
 from autograder.notebooks.assignments import assignments
-from cleanwindow.material import COURSE
 
 
 def run(*command, cwd):
@@ -27,7 +27,7 @@ def test_a_wheel_copies_the_course_and_grades_it(tmp_path):
     packages = next((tmp_path / "env").rglob("site-packages"))
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
 
-    where = "import cleanwindow.material as m; print(m.COURSE)"
+    where = "import autograder.course as m; print(m.COURSE)"
     assert Path(run(python, "-c", where, cwd=tmp_path).strip()).is_relative_to(packages.resolve())
     for name in ("README.md", "CHANGELOG.md", "docs/site.md", "docs/three-ways.png"):
         assert (packages / "cleanwindow" / "course" / name).exists()  # The site's manual.

@@ -3,11 +3,10 @@ import re
 
 import pytest
 
-from autograder.course_map import CORE_LESSONS, TITLES
+from autograder.course import LESSONS, lessons
 from autograder.notebooks.assignments import assignments, source_of
-from cleanwindow.material import LESSONS
 
-IDS = list(TITLES)
+IDS = [lesson.id for lesson in lessons()]
 
 
 def cells_in(lesson_id):
@@ -20,7 +19,7 @@ def prose_of(lesson_id):
 
 
 def name_of(number):
-    title = TITLES[IDS[number]]
+    title = lessons()[number].title
     return f"{number}: {title[0].lower()}{title[1:]}"
 
 
@@ -28,7 +27,7 @@ def name_of(number):
 def test_a_lesson_opens_with_its_title_its_time_and_its_imports(number):
     title, setup, *rest = cells_in(IDS[number])
     time = r"Going deeper: about \d+ minutes"
-    if IDS[number] in CORE_LESSONS:
+    if lessons()[number].core:
         time = r"Core track: about \d+ minutes\. Going deeper: about \d+ more"
     assert re.match(rf"# Lesson {name_of(number)}\n\n\*{time}\.\*\n", source_of(title))
     assert setup["id"] == "setup"

@@ -8,11 +8,11 @@ from support.bank import EXERCISE_IDS
 from support.released import released_texts
 
 from autograder import release
+from autograder.course import COURSE, LESSONS, MAP_PAGE, SOLUTIONS, lessons
 from autograder.judging.exercise import exercise_named
 from autograder.notebooks.assignments import CHECK_SUFFIX, assignments, source_of
-from cleanwindow.material import COURSE, LESSONS, MAP_PAGE, SOLUTIONS
 
-LESSON_FILES = sorted(LESSONS.glob("[0-9]*.ipynb"))
+LESSON_FILES = [COURSE / lesson.notebook for lesson in lessons()]
 SOLUTION_FILES = [assignment.notebook for assignment in assignments().values()]
 
 

@@ -1,17 +1,17 @@
 """A learner works, stops the server, and starts it again."""
 
 import re
-import sys
 
 import pytest
 from playwright.sync_api import expect
 from support.bank import solution_of
-from support.browser import Lab, chromium_page, jupyter_server, needs_chromium
+from support.browser import CLEANWINDOW, Lab, chromium_page, jupyter_server, needs_chromium
 from support.released import released_texts
 
-from cleanwindow.material import COURSE, WELCOME
+from autograder.course import COURSE, lessons
 
-LESSONS = [WELCOME, *(f"lessons/{each}.ipynb" for each in ("01-window", "02-isolation", "03-cost"))]
+LESSONS = [lesson.notebook for lesson in lessons()[:4]]
+WELCOME = LESSONS[0]
 FIRST = "exercises/01-window/01-window-exercises.ipynb"
 SECOND = "exercises/02-isolation/02-isolation-exercises.ipynb"
 
@@ -110,7 +110,7 @@ def test_everything_is_there_after_a_restart(tmp_path):
     for name in (FIRST, SECOND):
         (course / name).parent.mkdir(parents=True)
         (course / name).write_text(released_texts()[COURSE / name], encoding="utf-8")
-    command = [sys.executable, "-m", "cleanwindow", course]
+    command = [*CLEANWINDOW, course]
     with jupyter_server(command, tmp_path) as server, chromium_page() as page:
         first_day(Lab(page, server))
     with (

@@ -12,6 +12,7 @@ import pytest
 from anthropic.resources.messages import AsyncMessages
 from support.bank import answers_to, assignment_with, grade, setup_of, solution_of
 
+from autograder.course import LESSONS
 from autograder.exercises.lesson06_fan_out import _waiting as waiting
 from autograder.exercises.lesson09_capstone import _scorecard as scorecard
 from autograder.judging.exercise import GAVE_UP_WAITING, exercise_named
@@ -19,7 +20,6 @@ from autograder.judging.render import verdict_text
 from autograder.judging.verdict import judge
 from autograder.notebooks.assignments import source_of
 from cleanwindow import MODEL, connect_async, ledger_of
-from cleanwindow.material import LESSONS
 from cleanwindow.mock.script import Reply
 from cleanwindow.scripts.coordinator import slow
 from cleanwindow.testing.threadless import run_async

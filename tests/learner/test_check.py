@@ -144,10 +144,13 @@ def test_a_real_client_sends_nothing_during_a_check():
 
 
 def test_release_renews_an_old_starter_but_never_an_answer(tmp_path, capsys):
-    source = tmp_path / "solutions" / "02-isolation" / "a.ipynb"
+    source = tmp_path / "solutions" / "02-isolation" / "02-isolation-exercises.ipynb"
     source.parent.mkdir(parents=True)
     shutil.copy(assignment_with(FLAGSHIP).notebook, source)
-    released = tmp_path / "exercises" / "02-isolation" / "a.ipynb"
+    (tmp_path / "course.toml").write_text(
+        '[[lessons]]\nid = "02-isolation"\ntitle = "T"\nexercises = [{ id = "a", minutes = 1 }]'
+    )
+    released = tmp_path / "exercises" / "02-isolation" / "02-isolation-exercises.ipynb"
 
     def edit(path, old, new):
         path.write_bytes(path.read_bytes().replace(old, new))

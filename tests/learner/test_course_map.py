@@ -5,13 +5,14 @@ import pytest
 from support.bank import EXERCISE_IDS
 
 from autograder import check
-from autograder.course_map import TITLES, course_map, write_page
+from autograder.course import COURSE, MAP_PAGE, lessons
+from autograder.course_map import course_map, write_page
 from autograder.judging.exercise import exercise_ids, exercise_named
-from autograder.learner import answers
+from autograder.learner import answers, launcher
 from autograder.learner.checks import CheckFailed
-from cleanwindow import launcher
-from cleanwindow.copying import copy_course
-from cleanwindow.material import COURSE, LESSONS, MAP_PAGE, WELCOME
+from autograder.learner.copying import copy_course
+
+WELCOME = lessons()[0].notebook
 
 
 @pytest.fixture
@@ -34,7 +35,6 @@ def words_of(course):
 
 
 def test_it_lists_every_lesson_and_exercise(course):
-    assert list(TITLES) == sorted(path.stem for path in LESSONS.glob("[0-9]*.ipynb"))
     assert sorted(re.findall(r"○ (\S+) 0/", repr(course_map()))) == sorted(exercise_ids())
 
 
@@ -48,7 +48,7 @@ def test_it_counts_as_the_readme_does(course):
 def test_its_links_lead_to_notebooks_from_wherever_it_runs(course, folder, monkeypatch):
     monkeypatch.chdir(course / folder)
     links = re.findall(r'href="([^"#]+)(?:#cell-id=([^"]+))?"', course_map()._repr_html_())
-    assert len(links) == len(TITLES) + len(exercise_ids())
+    assert len(links) == len(lessons()) + len(exercise_ids())
     for notebook, cell in links:
         cells = json.loads((course / folder / notebook).read_bytes())["cells"]
         assert cell in ["", *(each["id"] for each in cells)]

@@ -8,6 +8,7 @@ import httpx2
 import pytest
 from support.loopback import HELLO, KEY, message
 
+from autograder.course import LESSONS
 from autograder.notebooks.assignments import source_of
 from cleanwindow import (
     CHEAP_MODEL,
@@ -21,7 +22,6 @@ from cleanwindow import (
     text_of,
 )
 from cleanwindow.live import LiveError, spending
-from cleanwindow.material import LESSONS
 from cleanwindow.mock.stream import event_stream
 from cleanwindow.testing.offline import RealRequestBlocked, real_requests_blocked
 from cleanwindow.views.window_view import show_windows

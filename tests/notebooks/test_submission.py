@@ -3,10 +3,10 @@ import json
 import pytest
 from support.notebooks import ASSIGNMENT, FLAGSHIP, RIGHT, STARTER, Notebook, code
 
+from autograder.course import LESSONS
 from autograder.notebooks import parsing
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.submission import Unreadable, read_submission, submissions_in
-from cleanwindow.material import LESSONS
 
 CHECK = f"{FLAGSHIP}-check"
 SOLVED = json.dumps(Notebook().json).encode()

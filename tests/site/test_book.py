@@ -14,15 +14,14 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 from support.browser import chromium_page, needs_chromium
 
-from autograder.course_map import CORE_LESSONS, TITLES
+from autograder.course import COURSE, MAP_PAGE, lessons
 from autograder.notebooks.assignments import assignments
 from autograder.site.book import run_sphinx
-from cleanwindow.material import COURSE, MAP_PAGE
 from cleanwindow.projects.scratch import write_files
 
 pytestmark = pytest.mark.slow
 
-LESSONS = [f"lessons/{each}" for each in TITLES]
+LESSONS = [f"lessons/{each.id}" for each in lessons()]
 ASSIGNMENTS = {f"exercises/{id}/{each.notebook.stem}": each for id, each in assignments().items()}
 MANUAL = ["README", "CHANGELOG", *(f"docs/{path.stem}" for path in COURSE.glob("docs/*.md"))]
 PAGES = ["index", "course-map", "search", *LESSONS, *ASSIGNMENTS, *MANUAL]
@@ -80,7 +79,7 @@ def test_the_navigation_has_every_page_and_marks_the_core_track(site):
     links = {a["href"]: a.text for a in parsed(site / "index.html").select(".sidebar-tree a")}
     assert set(links) == {f"{name}.html" for name in PAGES} - {"index.html", "search.html"}
     marked = [Path(link).stem for link, text in links.items() if "★" in text]
-    assert marked == list(CORE_LESSONS)
+    assert marked == [each.id for each in lessons() if each.core]
 
 
 def test_assignments_show_starters_and_no_answers(site):

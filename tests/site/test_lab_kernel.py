@@ -8,7 +8,7 @@ from support.bank import answers_to, setup_of, solution_of
 from support.browser import needs_chromium
 from support.lite import browser_lab
 
-from autograder.course_map import TITLES
+from autograder.course import lessons
 from autograder.notebooks.assignments import assignments, source_of
 
 pytestmark = [pytest.mark.slow, needs_chromium]
@@ -30,7 +30,7 @@ def test_the_course_runs_in_the_browser(site, site_url, subtests):
     with browser_lab() as lab:
         lab.visit(site_url, "lessons/00-welcome.ipynb")
         lab.wait_for_kernel()
-        for lesson_id in TITLES:
+        for lesson_id in (each.id for each in lessons()):
             with subtests.test(f"lesson {lesson_id}"):
                 start_afresh(lab, "lessons")
                 for cell_id, code in code_cells(site / "files" / "lessons" / f"{lesson_id}.ipynb"):

@@ -8,10 +8,10 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from autograder.course import COURSE
 from autograder.errors import UserError
 from autograder.site import notebooks
 from autograder.site.pages import page_of
-from cleanwindow.material import COURSE
 from cleanwindow.projects.scratch import write_files
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import sysconfig
 import time
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 120_000
+CLEANWINDOW = [sys.executable, "-c", "from autograder.learner.launcher import main; main()"]
 LAPTOP = {"width": 1366, "height": 768}
 
 _CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")

@@ -1,8 +1,8 @@
 """Trying the cases of case-file, for its tests and for benchmarks/cases.py."""
 
+from autograder.course import COURSE
 from autograder.exercises.lesson10_leaks._cases import case_named
 from cleanwindow import Toolbox
-from cleanwindow.material import COURSE
 from cleanwindow.testing import LeakProbe
 from support.bank import grade
 

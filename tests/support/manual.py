@@ -2,7 +2,7 @@
 
 import re
 
-from cleanwindow.material import COURSE
+from autograder.course import COURSE
 
 PAGE = (COURSE / "docs" / "testing.md").read_text(encoding="utf-8")
 EXAMPLES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import psutil
 
+from autograder.course import SOLUTIONS
 from autograder.notebooks.assignments import assignments, source_of
-from cleanwindow.material import SOLUTIONS
 from support.bank import solution_of
 
 ASSIGNMENT = "02-isolation"

@@ -4,7 +4,7 @@ import json
 from functools import cache
 
 from autograder import release
-from cleanwindow.material import COURSE
+from autograder.course import COURSE
 
 
 @cache

@@ -14,10 +14,10 @@ from nbgrader.api import Gradebook
 from support.course_folder import contents
 
 from autograder.cli import main
+from autograder.course import COURSE
 from autograder.course_map import course_map
 from autograder.exercises.lesson10_leaks._cases import case_named
-from cleanwindow import launcher
-from cleanwindow.material import COURSE
+from autograder.learner import launcher
 
 ASSIGNMENT, NOTEBOOK = "02-isolation", "02-isolation-exercises"
 needs_confinement = pytest.mark.skipif(sys.platform != "linux", reason="grading needs Linux")

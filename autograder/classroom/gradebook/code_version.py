@@ -27,15 +27,12 @@ _CANNOT_CHANGE_A_SCORE = (
     "autograder/pytest_plugin.py",
     "autograder/release.py",
     "autograder/site/*",
-    "cleanwindow/copying.py",
+    "autograder/terminal.py",
     "cleanwindow/course/*",
     "cleanwindow/experiments/*",
     "cleanwindow/files.py",
-    "cleanwindow/lab/*",
-    "cleanwindow/launcher.py",
     "cleanwindow/live/*",
     "cleanwindow/recorded/*",
-    "cleanwindow/terminal.py",
     "cleanwindow/views/*",
 )
 _EXCEPTIONS = (

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import nbformat
 from nbgrader.utils import compute_checksum
 
-from cleanwindow.material import START_PAGE
+from autograder.course import START_PAGE
 
 _INSTRUCTIONS = """\
 # Start here: {assignment}

@@ -14,7 +14,7 @@ from autograder.classroom.gradebook.code_version import code_version, installed_
         ("cleanwindow/views/charts.py", False),
         ("cleanwindow/experiments/display.py", False),
         ("cleanwindow/recorded/api.py", False),
-        ("cleanwindow/lab/__init__.py", False),
+        ("autograder/learner/lab/__init__.py", False),
         ("cleanwindow/terminal.py", False),
         ("autograder/classroom/feedback/page.py", False),
         ("autograder/commands/export.py", False),

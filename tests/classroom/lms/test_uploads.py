@@ -5,7 +5,7 @@ from support.class_notebooks import StudentNotebook
 from support.course_folder import ASSIGNMENT, NOTEBOOK, collect, enter_course
 from support.notebooks import FLAGSHIP
 
-from cleanwindow.material import LESSONS
+from autograder.course import LESSONS
 
 
 def saved(notebook):

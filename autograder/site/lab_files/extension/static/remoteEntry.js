@@ -135,7 +135,7 @@
     ];
   }
 
-  // A module federation container, written by hand like the one in cleanwindow/lab/.
+  // A module federation container, written by hand like the one in autograder/learner/lab/.
   (window._JUPYTERLAB ??= {})["clean-window-browser"] = {
     init: (scope) => void (sharedModules = scope),
     get: async () => {

@@ -1,19 +1,22 @@
 """Copies the course into a folder of your own, and opens it in JupyterLab."""
 
 import argparse
-import subprocess
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 
-from cleanwindow.copying import MANIFEST, copy_course
-from cleanwindow.lab import open_jupyterlab
-from cleanwindow.material import COURSE, MAP_PAGE, PROGRESS_FOLDER, START_PAGE, WELCOME
-from cleanwindow.terminal import keep_output_readable
+from autograder.course import COURSE, MAP_PAGE, START_PAGE, lessons
+from autograder.course_map import write_page
+from autograder.errors import UserError
+from autograder.learner.copying import MANIFEST, copy_course
+from autograder.learner.lab import open_jupyterlab
+from autograder.learner.progress import PROGRESS_FOLDER
+from autograder.terminal import write_utf8
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    keep_output_readable()
+    write_utf8()
     parser = argparse.ArgumentParser(prog="cleanwindow", description=__doc__)
     parser.add_argument(
         "folder", nargs="?", default="~/clean-window-course", metavar="DIR", help="%(default)s"
@@ -21,12 +24,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--copy-only", action="store_true", help="stop after the copy")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument("--port", type=int, help="default: 8888, or the next that is free")
+    parser.add_argument("--version", action="version", version=version("clean-window"))
     options = parser.parse_args(arguments)
 
     folder = Path(options.folder).expanduser().resolve()
     try:
         page = _handout_page(folder) or _prepare_course(folder)
-    except OSError as error:
+    except (UserError, OSError) as error:
         print(f"cleanwindow: cannot copy the course into {folder}: {error}", file=sys.stderr)
         return 2
     if not options.copy_only:
@@ -51,7 +55,9 @@ def _prepare_course(folder: Path) -> str:
         print(
             f"Kept your {name}. To get the course's version too, rename yours and run this again."
         )
-    # In a process of its own, since this package does not import the autograder.
-    mapping = subprocess.run([sys.executable, "-Pm", "autograder.learner", folder], check=False)
-    returning = any((folder / PROGRESS_FOLDER).glob("*.json"))
-    return MAP_PAGE if returning and mapping.returncode == 0 else WELCOME
+    try:
+        write_page(folder, look_for_unsaved=True)
+    except OSError as error:
+        print(f"cleanwindow: cannot write the course map: {error}", file=sys.stderr)
+        return lessons()[0].notebook
+    return MAP_PAGE if any((folder / PROGRESS_FOLDER).glob("*.json")) else lessons()[0].notebook

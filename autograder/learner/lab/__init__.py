@@ -5,7 +5,7 @@ import shlex
 import sysconfig
 from pathlib import Path
 
-from cleanwindow.material import STATE_FOLDER
+from autograder.learner.progress import STATE_FOLDER
 
 _HERE = Path(__file__).parent
 

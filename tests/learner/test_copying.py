@@ -1,9 +1,10 @@
 import pytest
 
-from cleanwindow import launcher
-from cleanwindow.copying import copy_course
+from autograder.course import COURSE, lessons
+from autograder.learner import launcher
+from autograder.learner.copying import copy_course
 
-LESSON, EXERCISE = "lessons/00.ipynb", "exercises/01/01.ipynb"
+LESSON, EXERCISE = lessons()[1].notebook, lessons()[1].assignment
 
 
 def write(root, **texts):
@@ -20,6 +21,7 @@ def read(root):
 @pytest.fixture
 def folders(tmp_path):
     course, mine = tmp_path / "course", tmp_path / "mine"
+    copy_course(COURSE, course)
     write(course, lesson="v1", exercise="v1")
     copy_course(course, mine)
     write(mine, exercise="my answer")

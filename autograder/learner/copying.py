@@ -2,15 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autograder.course import lessons
+from autograder.learner.progress import STATE_FOLDER
 from cleanwindow.files import write_whole
-from cleanwindow.material import STATE_FOLDER
 
 MANIFEST = f"{STATE_FOLDER}/copied.json"
-
-_FOLDERS = ("lessons", "exercises", "solutions")
 
 
 @dataclass
@@ -25,11 +25,8 @@ def copy_course(course: Path, folder: Path) -> Copied:
     manifest = folder / MANIFEST
     digests = _read_digests(manifest)
     copied = Copied()
-    for source in sorted(path for name in _FOLDERS for path in (course / name).rglob("*.ipynb")):
-        relative = source.relative_to(course)
-        if any(part.startswith(".") for part in relative.parts):
-            continue
-        name, target, content = relative.as_posix(), folder / relative, source.read_bytes()
+    for name in _notebooks():
+        target, content = folder / name, (course / name).read_bytes()
         found = _digest(target.read_bytes()) if target.exists() else None
         if found in (None, digests.get(name), _digest(content)):
             if found != _digest(content):
@@ -40,6 +37,13 @@ def copy_course(course: Path, folder: Path) -> Copied:
             copied.outdated.append(name)
     write_whole(manifest, json.dumps({"format": 1, "digests": digests}, indent=1).encode())
     return copied
+
+
+def _notebooks() -> Iterator[str]:
+    for lesson in lessons():
+        yield lesson.notebook
+        if lesson.exercises:
+            yield from (lesson.assignment, lesson.solution)
 
 
 def _read_digests(manifest: Path) -> dict[str, str]:

@@ -1,5 +1,0 @@
-import sys
-
-from cleanwindow.launcher import main
-
-sys.exit(main())
