@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autograder.course import MAP_PAGE, Lesson, core_hours, lessons
+from autograder.files import write_whole
 from autograder.judging.exercise import exercise_named
 from autograder.learner import answers, progress
-from cleanwindow.files import write_whole
 from cleanwindow.views.static import StaticView
 
 

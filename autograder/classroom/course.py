@@ -13,8 +13,8 @@ from nbgrader.api import Gradebook
 
 from autograder.classroom.gradebook import database
 from autograder.errors import UserError
+from autograder.files import write_whole
 from autograder.notebooks.assignments import assignments
-from cleanwindow.files import write_whole
 from cleanwindow.messages import Json
 
 FORMAT = 1

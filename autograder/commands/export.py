@@ -9,8 +9,8 @@ from autograder.classroom.lms.feedback_zip import write_feedback_zip
 from autograder.classroom.lms.sheets import Request, fill
 from autograder.classroom.lms.students import Students
 from autograder.errors import UserError
+from autograder.files import write_whole
 from autograder.judging.render import printable
-from cleanwindow.files import write_whole
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,10 @@ import ast
 import json
 from pathlib import Path
 
+from autograder.files import write_whole
 from autograder.learner.excerpt import statements_in
 from autograder.learner.kernel import Cell, cell_from
 from autograder.notebooks.assignments import source_of
-from cleanwindow.files import write_whole
 
 FOLDER = "my-answers"
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from autograder.course import lessons
+from autograder.files import write_whole
 from autograder.learner.progress import STATE_FOLDER
-from cleanwindow.files import write_whole
 
 MANIFEST = f"{STATE_FOLDER}/copied.json"
 

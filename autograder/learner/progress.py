@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from autograder.files import write_whole
 from autograder.judging.verdict import Verdict
-from cleanwindow.files import write_whole
 
 STATE_FOLDER = ".clean-window"
 """The folder, in a learner's copy, that holds what the course keeps for itself."""

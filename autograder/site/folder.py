@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autograder.errors import UserError
-from cleanwindow.files import write_whole
+from autograder.files import write_whole
 
 MANIFEST = ".clean-window-site.json"
 

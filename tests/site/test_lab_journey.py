@@ -13,8 +13,8 @@ from support.lite import browser_lab, static_host
 from support.marking import scores
 
 from autograder.cli import main
+from autograder.files import write_whole
 from autograder.judging.exercise import exercise_named
-from cleanwindow.files import write_whole
 
 pytestmark = [pytest.mark.slow, needs_chromium]
 

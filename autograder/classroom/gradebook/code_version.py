@@ -30,7 +30,7 @@ _CANNOT_CHANGE_A_SCORE = (
     "autograder/terminal.py",
     "cleanwindow/course/*",
     "cleanwindow/experiments/*",
-    "cleanwindow/files.py",
+    "autograder/files.py",
     "cleanwindow/live/*",
     "cleanwindow/recorded/*",
     "cleanwindow/views/*",

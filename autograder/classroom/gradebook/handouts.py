@@ -13,9 +13,9 @@ from autograder.classroom.course import Course
 from autograder.classroom.gradebook.handout_zip import handout_zip
 from autograder.course import LESSONS
 from autograder.errors import UserError
+from autograder.files import write_whole
 from autograder.notebooks.assignments import Assignment, assignments
 from autograder.release import RELEASE_PREPROCESSORS
-from cleanwindow.files import write_whole
 
 _CHECKPOINTS = ".ipynb_checkpoints"
 

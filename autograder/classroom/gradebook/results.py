@@ -23,7 +23,7 @@ from autograder.classroom.gradebook.status import WorkStatus, status_of
 from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE
 from autograder.classroom.gradebook.table import GradeRow, grade_rows, write_rows
 from autograder.errors import UserError
-from cleanwindow.files import write_whole
+from autograder.files import write_whole
 from cleanwindow.messages import Json
 
 _SECRET_FILE = "submission_secret.txt"

@@ -8,9 +8,9 @@ from traitlets.config import Config
 
 from autograder.classroom.course import Course, read_record, write_record
 from autograder.errors import UserError
+from autograder.files import write_whole
 from autograder.judging.attempts import describe
 from autograder.release import RELEASE_PREPROCESSORS
-from cleanwindow.files import write_whole
 from cleanwindow.messages import Json
 
 _PLUGINS = "autograder.classroom.plugins"

@@ -12,7 +12,7 @@ from autograder.classroom.gradebook.marks import accept_marks
 from autograder.classroom.gradebook.status import status_of
 from autograder.classroom.lms.filing import history_of
 from autograder.classroom.lms.tables import as_text, to_csv
-from cleanwindow.files import write_whole
+from autograder.files import write_whole
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from autograder.classroom.gradebook.table import GradeRow
 from autograder.classroom.lms.addresses import Address, address_of
 from autograder.classroom.lms.groups import grouped_for
 from autograder.classroom.lms.students import Students
-from cleanwindow.files import write_whole
+from autograder.files import write_whole
 
 _NO_UPLOAD = Address(problem="their work did not come from Canvas or Moodle")
 _MEMBER_LEFT_OUT = "a group gets one page, and another member is left out"

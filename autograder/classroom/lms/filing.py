@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from autograder.classroom.course import Course, read_record, write_record
 from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE, fingerprint_of, notebooks_in
 from autograder.classroom.lms.uploads import Upload, time_of
-from cleanwindow.files import write_whole
+from autograder.files import write_whole
 
 
 @dataclass(frozen=True)

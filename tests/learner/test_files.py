@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from cleanwindow.files import write_whole
+from autograder.files import write_whole
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EACCES])
