@@ -1,6 +1,7 @@
 """An instructor's course folder: nbgrader's standard layout, plus handouts and originals."""
 
 import errno
+import hashlib
 import json
 import sqlite3
 import tempfile
@@ -11,13 +12,14 @@ from typing import Self
 
 from nbgrader.api import Gradebook
 
-from autograder.classroom.gradebook import database
+from autograder.classroom import database
 from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.notebooks.assignments import assignments
 from cleanwindow.messages import Json
 
 FORMAT = 1
+TIMESTAMP_FILE = "timestamp.txt"
 _MARKER = "clean-window.json"
 _LOCK = ".clean-window.lock"
 
@@ -33,6 +35,7 @@ class Course:
         self.handouts = self.root / "handouts"
         self.originals = self.root / "originals"
         self.backups = self.root / "backups"
+        self.returns = self.root / "returns"
         self.filled = self.root / "filled"
         self.config_file = self.root / "nbgrader_config.py"
         self.guard_file = self.root / "nbgrader_config.json"
@@ -148,6 +151,46 @@ class Course:
 
     def handout(self, assignment: str) -> Path:
         return self.handouts / f"{assignment}.zip"
+
+    def feedback_page(self, student: str, assignment: str) -> Path:
+        folder = self.feedback / student / assignment
+        return (folder / self.notebook_name(assignment)).with_suffix(".html")
+
+    def feedback_zip(self, assignment: str) -> Path:
+        return self.returns / f"{assignment}-feedback.zip"
+
+    def withdraw(self, student: str, assignment: str) -> None:
+        """Takes away the files that show a student's result. Call it before the result changes,
+        so that a run that is killed leaves no old score where it looks current.
+        """
+        for sheet in self.filled.glob("[!.]*.*"):  # The instructor may have added to it.
+            (self.backups / "outdated").mkdir(parents=True, exist_ok=True)
+            sheet.replace(self.backups / "outdated" / sheet.name)
+        page = self.feedback_page(student, assignment)
+        for path in (self.feedback_zip(assignment), self.grades_file, page):
+            path.unlink(missing_ok=True)
+
+
+def notebooks_in(folder: Path) -> list[Path]:
+    return sorted(
+        path for path in folder.glob("[!.]*") if path.suffix.lower() == ".ipynb" and path.is_file()
+    )
+
+
+def fingerprint_of(folder: Path) -> str:
+    """A digest of all that a score depends on in the folder."""
+    digests = []
+    for path in [*notebooks_in(folder), *folder.glob(TIMESTAMP_FILE)]:
+        try:
+            with path.open("rb") as file:
+                digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
+        except OSError as error:
+            digests.append((path.name, type(error).__name__))
+    return digest_of(digests)
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def read_record(path: Path) -> Json:

@@ -16,7 +16,7 @@ from support.course_folder import (
 )
 
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.database import RECENT_BACKUPS
+from autograder.classroom.database import RECENT_BACKUPS
 from autograder.classroom.lms.students import Students
 from autograder.course import COURSE
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from nbgrader.plugins import BasePlugin
 from traitlets import Float
 
+from autograder.classroom.course import fingerprint_of
 from autograder.classroom.gradebook.records import Record, store
-from autograder.classroom.gradebook.submitted import fingerprint_of
 from support.course_folder import ASSIGNMENT, autograder, collect
 from support.marking import configure
 

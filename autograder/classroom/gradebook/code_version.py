@@ -10,7 +10,7 @@ from pathlib import Path
 
 import autograder
 import cleanwindow
-from autograder.classroom.gradebook.submitted import digest_of
+from autograder.classroom.course import digest_of
 
 # Any file that is not listed is taken to matter, so a new one can never be overlooked.
 _CANNOT_CHANGE_A_SCORE = (

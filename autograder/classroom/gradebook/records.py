@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
-from nbgrader.api import Base, Gradebook
-from sqlalchemy import JSON, Column, Integer, String, Table, insert
+from nbgrader.api import Gradebook
+from sqlalchemy import insert
 
+from autograder.classroom.database import RECORDS
 from autograder.notebooks.assignments import CHECK_SUFFIX
 from cleanwindow.messages import Json
 
@@ -18,13 +19,6 @@ FORMAT = 2
 
 Status = Literal["graded", "blank", "held", "unreadable", "not-graded", "missing"]
 
-RECORDS = Table(
-    "clean_window_record",
-    Base.metadata,
-    Column("submission_id", String(32), primary_key=True),
-    Column("format", Integer, nullable=False),
-    Column("record", JSON, nullable=False),
-)
 _STORE = insert(RECORDS).prefix_with("OR REPLACE")
 
 

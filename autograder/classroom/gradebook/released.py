@@ -7,9 +7,8 @@ from typing import Self
 
 from nbgrader.api import Gradebook, MissingEntry
 
-from autograder.classroom.course import Course
+from autograder.classroom.course import Course, digest_of
 from autograder.classroom.gradebook.code_version import code_version
-from autograder.classroom.gradebook.submitted import digest_of
 from autograder.errors import UserError
 from autograder.notebooks.alignment import Slot
 from autograder.notebooks.assignments import Assignment, assignments

@@ -12,7 +12,7 @@ from pathlib import Path
 from nbgrader.api import Gradebook
 from traitlets.config import Config
 
-from autograder.classroom.course import Course
+from autograder.classroom.course import TIMESTAMP_FILE, Course
 from autograder.classroom.feedback.page import feedback_page
 from autograder.classroom.gradebook.autograded import autograded_path, read_autograded
 from autograder.classroom.gradebook.entries import Entry, all_entries, entry_of
@@ -20,7 +20,6 @@ from autograder.classroom.gradebook.formgrader import marker_notes, rubrics_of
 from autograder.classroom.gradebook.marks import accept_marks, assign_late_penalty, withdraw_scores
 from autograder.classroom.gradebook.settings import nbgrader_config
 from autograder.classroom.gradebook.status import WorkStatus, status_of
-from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE
 from autograder.classroom.gradebook.table import GradeRow, grade_rows, write_rows
 from autograder.errors import UserError
 from autograder.files import write_whole

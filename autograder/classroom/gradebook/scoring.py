@@ -6,15 +6,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from autograder.classroom.course import digest_of, fingerprint_of, notebooks_in
 from autograder.classroom.gradebook.records import Record, Status
 from autograder.classroom.gradebook.released import ReleasedAssignment
-from autograder.classroom.gradebook.submitted import (
-    digest_of,
-    fingerprint_of,
-    notebooks_in,
-    read_work,
-    timestamp_in,
-)
+from autograder.classroom.gradebook.submitted import read_work, timestamp_in
 from autograder.errors import UserError
 from autograder.judging.attempts import describe
 from autograder.judging.verdict import Verdict

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autograder.classroom.course import fingerprint_of
 from autograder.classroom.gradebook.entries import Entry, Grade
 from autograder.classroom.gradebook.records import Status
-from autograder.classroom.gradebook.submitted import fingerprint_of
 from autograder.notebooks.assignments import CHECK_SUFFIX
 
 

@@ -5,8 +5,14 @@ import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
-from autograder.classroom.course import Course, read_record, write_record
-from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE, fingerprint_of, notebooks_in
+from autograder.classroom.course import (
+    TIMESTAMP_FILE,
+    Course,
+    fingerprint_of,
+    notebooks_in,
+    read_record,
+    write_record,
+)
 from autograder.classroom.lms.uploads import Upload, time_of
 from autograder.files import write_whole
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from nbgrader.utils import parse_utc
 
-from autograder.classroom.gradebook.submitted import TIMESTAMP_FILE
+from autograder.classroom.course import TIMESTAMP_FILE
 from autograder.classroom.lms.downloads import require_within, zip_members
 from autograder.classroom.lms.matching import Owner
 from autograder.errors import UserError

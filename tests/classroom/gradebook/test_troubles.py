@@ -15,7 +15,7 @@ from support.course_folder import autograder, collect, contents
 from support.marking import configure, first_solved, nbgrader, scores
 from support.notebooks import FLAGSHIP
 
-from autograder.classroom.gradebook import database
+from autograder.classroom import database
 from autograder.classroom.gradebook.grader import ClassGrader
 from autograder.classroom.gradebook.settings import nbgrader_config
 from autograder.errors import UserError

@@ -7,13 +7,12 @@ from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 
-from nbgrader.api import Comment, Grade, Gradebook, SubmittedNotebook
+from nbgrader.api import Base, Comment, Grade, Gradebook, SubmittedNotebook
 from nbgrader.dbutil import ALEMBIC_DIR
-from sqlalchemy import Index, NullPool, Table, create_engine, event
+from sqlalchemy import JSON, Column, Index, Integer, NullPool, String, Table, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
-from autograder.classroom.gradebook.records import RECORDS
 from autograder.errors import UserError
 
 RECENT_BACKUPS = 10
@@ -22,6 +21,13 @@ PATIENCE_SECONDS = 3.0
 
 DISK_FULL = "The disk is full. Free some space, then run this again."
 
+RECORDS = Table(
+    "clean_window_record",
+    Base.metadata,
+    Column("submission_id", String(32), primary_key=True),
+    Column("format", Integer, nullable=False),
+    Column("record", JSON, nullable=False),
+)
 _ADDITIONS: list[Table | Index] = [
     RECORDS,
     # Without these, each look at one submission scans the rows of all the others.
