@@ -25,6 +25,9 @@ _NOT_THE_LEARNERS = (
 )
 _LONGEST_MESSAGE = 400
 
+error_watchers: list[Callable[[BaseException], None]] = []
+"""Each is shown every error that is described. The runner looks for the machine's faults."""
+
 
 class TimeIsUp(SystemExit):
     """Raised in the threads of a check that is being stopped. A thread ends quietly on it."""
@@ -59,6 +62,8 @@ def attempt(call: Callable[[], Any], ledger: Ledger | None = None) -> Attempt:
 
 def describe(error: BaseException) -> str:
     """An exception in one line, then the last line of the learner's own that led to it."""
+    for watcher in error_watchers:
+        watcher(error)
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     message = str(error)

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypedDict
 from autograder.judging.attempts import describe, learners_line
 from autograder.judging.exercise import Evidence, Exercise, Namespace
 from autograder.judging.threads import stop_threads, stuck_lines
+from cleanwindow.errors import NoTraceback
 from cleanwindow.messages import plain
 from cleanwindow.testing.offline import real_requests_blocked
 
@@ -28,13 +29,9 @@ class Observation(TypedDict, total=False):
     message: str
 
 
-class CheckInterrupted(KeyboardInterrupt):
+class CheckInterrupted(NoTraceback, KeyboardInterrupt):
     def __init__(self, where: str) -> None:
         super().__init__(" · ".join(f"The check was interrupted.{where}".splitlines()))
-
-    def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of a traceback through the grader."""
-        return [str(self)]
 
 
 def observe(
