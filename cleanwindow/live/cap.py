@@ -39,11 +39,11 @@ class Cap:
         self._lock = threading.Lock()
 
     def require_chosen_for(self, model: str) -> None:
-        """No default number of tokens is safe for a paid model whose price is unknown."""
+        """No default number of tokens is safe for a model that may have any price."""
         if "tokens" not in self.chosen:
             raise CapReached(
-                f"Not sent: {model!r} has no known price, so the cap in dollars cannot hold it. "
-                "Look up its price, then allow it some tokens with "
+                f"Not sent: this server may charge for {model!r}, which has no known price, so the "
+                "cap in dollars cannot hold it. Look up its price, then allow it some tokens with "
                 "cleanwindow.live.set_cap(tokens=...)."
             )
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from ipaddress import ip_address, ip_network
 from typing import Any
 
 import httpx2
@@ -14,6 +15,11 @@ API_VERSION = "2026-10-21"
 
 # A shorter key is a placeholder such as "none", and hiding it would mangle ordinary text.
 _SHORTEST_SECRET = 8
+
+# Not `is_private` of ipaddress, which also holds for tunnels to the internet, such as 2002::/16.
+_THIS_COMPUTER = ("127.0.0.0/8", "0.0.0.0", "::1")
+_PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+_PRIVATE_NAMES = (".localhost", ".local", ".internal", ".home.arpa")
 
 
 class Server:
@@ -51,11 +57,9 @@ class Server:
         return headers | ({"authorization": f"Bearer {self._key}"} if self._key else {})
 
     def may_bill_for(self, model: str) -> bool:
-        """True of Anthropic's service, and of a gateway to it that is asked for a Claude model."""
+        """True of any public server, and of a private gateway that is asked for a Claude model."""
         url = httpx2.URL(self.url)
-        host = url.raw_host.decode().lower().rstrip(".")
-        is_anthropics = f".{host}".endswith(".anthropic.com")
-        return is_anthropics or (url.scheme == "https" and "claude" in model.lower())
+        return not _is_private(url.host) or (url.scheme == "https" and "claude" in model.lower())
 
     def redact(self, data: bytes) -> bytes:
         for secret in self._secrets:
@@ -64,6 +68,15 @@ class Server:
 
     def redact_json(self, value: Any) -> Any:
         return json.loads(self.redact(json.dumps(value).encode()))
+
+
+def _is_private(host: str) -> bool:
+    """Whether the host, as it is written, can only be this computer or on a private network."""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return f".{host}".removesuffix(".").endswith(_PRIVATE_NAMES)
+    return any(address in ip_network(each) for each in (*_THIS_COMPUTER, *_PRIVATE_NETWORKS))
 
 
 def _checked(base_url: str) -> str:

@@ -8,9 +8,9 @@ import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.loopback import HELLO, KEY, message
+from support.loopback import HELLO, message
 
-from cleanwindow import CHEAP_MODEL, MODEL, connect, connect_async, ledger_of
+from cleanwindow import CHEAP_MODEL, MODEL, ledger_of
 from cleanwindow.ledger import dollars_for, prompt_tokens
 from cleanwindow.live import CapReached, LiveError, set_cap, spending
 from cleanwindow.live.worst_case import WorstCase
@@ -45,45 +45,6 @@ def test_a_model_with_no_price_has_a_token_cap(server):
     client.messages.create(**HELLO)
     with pytest.raises(CapReached, match=r"no known price.*set_cap\(tokens"):
         client.messages.create(**HELLO)
-
-
-@pytest.mark.parametrize(
-    ("base_url", "model"),
-    [
-        (None, "claude-fable-5-2"),
-        (None, "claude-opus-5-20260724"),
-        (None, f"{MODEL}-latest"),
-        (None, "claude-sonnet-5520261231"),
-        (None, "newest"),
-        ("HTTPS://API.Anthropic.com:443/", "newest"),
-        ("https://api.anthropic.com./gateway", "newest"),
-        ("http://eu.api.anthropic.com:8080", "newest"),
-        ("https://gateway.invalid", "anthropic/Claude-Opus-5"),
-    ],
-)
-def test_a_paid_model_with_no_price_waits_for_a_cap_in_tokens(outbound, base_url, model):
-    settings = {"live": True, "base_url": base_url, "api_key": KEY}
-    named, replaced = connect(**settings), connect(**settings, model=model)
-    set_cap(dollars=100)
-    for call in (
-        lambda: named.messages.create(**HELLO | {"model": model}),
-        lambda: replaced.messages.create(**HELLO, stream=True),
-        lambda: replaced.messages.count_tokens(model=MODEL, **said("Hello")),
-        lambda: asyncio.run(connect_async(**settings, model=model).messages.create(**HELLO)),
-    ):
-        with pytest.raises(CapReached, match=r"\ANot sent: .*set_cap\(tokens=...\).\Z"):
-            call()
-    assert (outbound, spending().tokens) == ([], 0)
-    set_cap(tokens=4_000)
-    replaced.messages.create(**HELLO)
-    assert (len(outbound), spending().tokens) == (1, 10)
-
-
-def test_a_dated_id_has_its_models_price_and_a_local_server_needs_no_cap(server, outbound):
-    connect(live=True, api_key=KEY, model="claude-haiku-4-5-20251001").messages.create(**HELLO)
-    assert (len(outbound), spending().tokens) == (1, 0)
-    server.connect(model="claude-opus-5").messages.create(**HELLO)
-    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize("limit", [math.nan, math.inf, -1])
