@@ -2,7 +2,7 @@
 
 import random
 
-from cleanwindow.testing import Markers
+from cleanwindow.messages.markers import Markers
 
 WINDOW = 12_000
 """Room for the work on a few services, and nowhere near all of them."""

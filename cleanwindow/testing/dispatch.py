@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json
+from cleanwindow.messages.markers import markers_in
 from cleanwindow.messages.request import Request
-from cleanwindow.testing.markers import markers_in
 from cleanwindow.testing.paths import PATHS
 from cleanwindow.testing.subagent import Subagent
 from cleanwindow.testing.tracing import (

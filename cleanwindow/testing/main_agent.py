@@ -6,10 +6,10 @@ from typing import Any
 
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, essence
+from cleanwindow.messages.markers import Markers, leaked
 from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Reply
 from cleanwindow.mock.signatures import thinking_block
-from cleanwindow.testing.markers import Markers, leaked
 from cleanwindow.testing.tracing import is_readable
 
 TASK = "<task from the probe>"

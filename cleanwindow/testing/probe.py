@@ -17,13 +17,13 @@ from anthropic import AnthropicError, APITimeoutError
 
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.messages import Json, plain
+from cleanwindow.messages.markers import Markers
 from cleanwindow.messages.request import Request
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Call, Failure, Reply, Script
 from cleanwindow.testing import subagent as subagents
 from cleanwindow.testing.dispatch import Dispatch, Leak, leaks_of, work_missing
 from cleanwindow.testing.main_agent import MainAgent, MainCalls, dispatch_tool_of, marked_history
-from cleanwindow.testing.markers import Markers
 from cleanwindow.testing.offline import RealRequestBlocked, real_requests_blocked
 from cleanwindow.testing.paths import (
     ALWAYS,

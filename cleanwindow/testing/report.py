@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from cleanwindow.ledger import Exchange
+from cleanwindow.messages.markers import leaked
 from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.testing.dispatch import Dispatch, Leak
-from cleanwindow.testing.markers import leaked
 from cleanwindow.testing.tracing import Text, is_readable
 from cleanwindow.windows import Block, Kind, Window, preview_of, window_of, windows_of
 

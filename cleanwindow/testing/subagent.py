@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cleanwindow.messages.markers import Markers
 from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Failure, Reply, calls_made, fill_schema
-from cleanwindow.testing.markers import Markers
 from cleanwindow.testing.paths import PATHS
 
 MOST_TURNS = 200

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, blocks_of, plain, text_of
+from cleanwindow.messages.markers import MARKER, markers_in
 from cleanwindow.mock.script import Call
-from cleanwindow.testing.markers import MARKER, markers_in
 
 RUN = 16
 
