@@ -29,7 +29,8 @@ from pyodide.code import run_js
 
 from autograder.judging import observe
 from autograder.judging.attempts import TimeIsUp, learners_line
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.exercise import Exercise
+from autograder.judging.runs import Namespace
 from autograder.judging.threads import waiting_lines
 from autograder.judging.verdict import Verdict, judge
 from cleanwindow.live.errors import NOT_IN_THE_BROWSER, LiveError
@@ -156,7 +157,7 @@ def start(refresh_drive: Callable[[str, str], None]) -> None:
     gc.freeze()
 
 
-def verdict_for(exercise: Exercise[Any], namespace: Namespace, seed: int) -> Verdict:
+def verdict_for(exercise: Exercise, namespace: Namespace, seed: int) -> Verdict:
     with _outside_the_loop():
         _cell.wanted_a_thread = False
         verdict = judge(exercise, seed, _observe(exercise, namespace, seed))
@@ -165,7 +166,7 @@ def verdict_for(exercise: Exercise[Any], namespace: Namespace, seed: int) -> Ver
     return verdict
 
 
-def _observe(exercise: Exercise[Any], namespace: Namespace, seed: int) -> observe.Observation:
+def _observe(exercise: Exercise, namespace: Namespace, seed: int) -> observe.Observation:
     here, deadline = sys._getframe(), _cell.seconds + observe.TIME_LIMIT
     stuck_at: str | None = None
     interrupted = False

@@ -86,7 +86,7 @@ def main() -> None:
         partial(python, "-m", "autograder", "check", isolation.notebook),
     )
     answers = definitions(isolation.notebook)
-    scenarios = [exercise_named(each).scenario for each in isolation.exercise_ids]
+    scenarios = [exercise_named(each).play for each in isolation.exercise_ids]
     report(
         "scenarios of 02-isolation",
         lambda: [scenario(answers, fresh_seed()) for scenario in scenarios],

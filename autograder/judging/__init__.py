@@ -1,1 +1,23 @@
-"""What an exercise is, running its scenario, and its verdict."""
+"""What an exercise is, running it, and its verdict. An exercise imports these names."""
+
+from autograder.judging.attempts import shown
+from autograder.judging.clients import following, scripted
+from autograder.judging.conversations import Conversation
+from autograder.judging.exercise import Exercise
+from autograder.judging.repository import files_using, toolbox_over
+from autograder.judging.rows import Matching, Row
+from autograder.judging.runs import Namespace, Run
+
+__all__ = [
+    "Conversation",
+    "Exercise",
+    "Matching",
+    "Namespace",
+    "Row",
+    "Run",
+    "files_using",
+    "following",
+    "scripted",
+    "shown",
+    "toolbox_over",
+]

@@ -1,94 +1,185 @@
-"""What an exercise is: a scenario that calls the learner's code, and checks that judge it."""
+"""What an exercise is: scenarios that call the learner's code, and checks that judge the runs."""
 
 import importlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
+from typing import Any, Generic, TypeVar, get_args, get_type_hints
+
+from pydantic import TypeAdapter
 
 from autograder.course import lessons
 from autograder.errors import UserError
+from autograder.judging.rows import Row
+from autograder.judging.runs import Namespace, Run
 from cleanwindow.windows import Panel
 
 Evidence = dict[str, Any]
-Namespace = Mapping[str, Any]
+"""The runs of each scenario, by its name, as plain JSON."""
 Hints = tuple[str, str, str]
 """A question, a pointer and an outline."""
+Table = Sequence[Sequence[str]]
 
-GAVE_UP_WAITING = "gave_up_waiting"
-"""Evidence holds True under this key if one of its scenario's waits ran out of time."""
+R = TypeVar("R", bound=Run)
 
-E = TypeVar("E")
-"""An exercise's own type of evidence: a TypedDict that JSON can hold."""
 
-Judge = Callable[[int, E], str | None]
-"""A pure function of seed and evidence: the diagnosis, or None if all is well."""
+@dataclass(frozen=True)
+class Scenario(Generic[R]):
+    """Runs beside the learner's code, which may be in another process than the checks."""
+
+    name: str
+    play: Callable[[Namespace, int], Iterator[R]]
+
+    def runs(self, evidence: Evidence) -> list[R]:
+        return self._reader.validate_python(evidence[self.name])
+
+    @cached_property
+    def _reader(self) -> TypeAdapter[list[R]]:
+        (run_type,) = get_args(get_type_hints(self.play).get("return", Iterator[Run]))
+        return TypeAdapter(list[run_type])  # type: ignore[valid-type]
 
 
 @dataclass(frozen=True)
 class Check:
+    """One without points is a guard. A check is judged only if all that it `requires` passed."""
+
     id: str
     title: str
     points: int
-    judge: Judge[Any]
     requires: Sequence["Check"]
+    judge: Callable[[int, Evidence], str | None]
+    """A pure function of seed and evidence: the diagnosis, or None if all is well."""
 
 
 @dataclass(frozen=True)
-class Cases(Generic[E]):
+class Cases:
     """For an exercise of which each learner has their own case. The evidence says which."""
 
-    checks: Callable[[E], Sequence[Check]]
+    checks: Callable[[Evidence], Sequence[Check]]
     """The exercise's checks, with its points shared out as this case needs."""
-    hints: Callable[[E], Hints | None]
-    not_theirs: Callable[[E, Sequence[str], Sequence[str]], str | None]
+    hints: Callable[[Evidence], Hints | None]
+    not_theirs: Callable[[Evidence, Sequence[str], Sequence[str]], str | None]
     """Given a student's ids and those of the whole class: None if the case is theirs, or else
     whose it is. The student reads this too, so it gives away no id that they did not type."""
 
 
-@dataclass(frozen=True)
-class Exercise(Generic[E]):
+@dataclass
+class Exercise:
     id: str
     title: str
     names: Sequence[str]
     """What the learner defines."""
-    scenario: Callable[[Namespace, int], E]
     hints: Hints
-    picture: Callable[[int, E], Sequence[Panel]] | None = None
-    """The windows to draw when a check fails."""
-    scorecard: Callable[[int, E], Sequence[Sequence[str]]] | None = None
-    """A table, header first, to show whether or not the checks pass."""
-    cases: Cases[E] | None = None
+    cases: Cases | None = None
+    scenarios: list[Scenario[Any]] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    draw: Callable[[int, Evidence], Sequence[Panel]] | None = None
+    tabulate: Callable[[int, Evidence], Table] | None = None
 
     @property
     def max_score(self) -> int:
         return sum(check.points for check in self.checks)
 
+    def play(self, code: Namespace, seed: int) -> Evidence:
+        return {
+            scenario.name: [
+                {each.name: getattr(run, each.name) for each in fields(run)}
+                for run in scenario.play(code, seed)
+            ]
+            for scenario in self.scenarios
+        }
+
+    def scenario(self, play: Callable[[Namespace, int], Iterator[R]]) -> Scenario[R]:
+        """Add a function that yields runs. Its annotation, `Iterator[...]`, gives their class."""
+        self.scenarios.append(scenario := Scenario(play.__name__, play))
+        return scenario
+
     def check(
-        self, title: str, points: int = 0, requires: Sequence[Check] = ()
-    ) -> Callable[[Judge[E]], Check]:
-        """Make a function the exercise's next check, with the function's name as its id.
+        self,
+        title: str,
+        points: int = 0,
+        *,
+        on: Scenario[R] | Sequence[Scenario[R]],
+        requires: Sequence[Check] = (),
+    ) -> Callable[[Callable[[R], str | None]], Check]:
+        """Add a function that gives a diagnosis for a run, or None. Every run `on` must pass."""
+        scenarios = [on] if isinstance(on, Scenario) else on
 
-        A check without points is a guard. A check is judged only if all it `requires` passed.
-        """
+        def add(diagnose: Callable[[R], str | None]) -> Check:
+            def judge(seed: int, evidence: Evidence) -> str | None:
+                for run in (run for each in scenarios for run in each.runs(evidence)):
+                    if problem := diagnose(run):
+                        return f"With {run.situation}: {problem}" if run.situation else problem
+                return None
 
-        def add(judge: Judge[E]) -> Check:
-            check_id = judge.__name__.replace("_", "-")
-            self.checks.append(Check(check_id, title, points, judge, requires))
-            return self.checks[-1]
+            return self._add(diagnose.__name__, title, points, requires, judge)
 
         return add
+
+    def examples(
+        self, title: str, points: int = 0, *, call: str, requires: Sequence[Check] = ()
+    ) -> Callable[[Callable[[int], Sequence[Row]]], Check]:
+        """Add a function from a seed to rows. The learner's function `call` must meet them all."""
+
+        def add(rows: Callable[[int], Sequence[Row]]) -> Check:
+            def play(code: Namespace, seed: int) -> Iterator[Run]:
+                return (row.try_on(code, call) for row in rows(seed))
+
+            def judge(seed: int, evidence: Evidence) -> str | None:
+                pairs = zip(rows(seed), scenario.runs(evidence), strict=True)
+                return next(filter(None, (row.diagnose(run) for row, run in pairs)), None)
+
+            self.scenarios.append(scenario := Scenario(rows.__name__, play))
+            return self._add(rows.__name__, title, points, requires, judge)
+
+        return add
+
+    def picture(self, on: Scenario[R]) -> Callable[[Callable[[list[R]], Sequence[Panel]]], None]:
+        """Add a function that gives the windows to draw when a check fails."""
+
+        def add(draw: Callable[[list[R]], Sequence[Panel]]) -> None:
+            self.draw = lambda seed, evidence: draw(on.runs(evidence))
+
+        return add
+
+    def scorecard(self, on: Scenario[R]) -> Callable[[Callable[[list[R]], Table]], None]:
+        """Add a function that gives a table, header first, to show with every verdict."""
+
+        def add(tabulate: Callable[[list[R]], Table]) -> None:
+            self.tabulate = lambda seed, evidence: tabulate(on.runs(evidence))
+
+        return add
+
+    def _add(
+        self,
+        name: str,
+        title: str,
+        points: int,
+        requires: Sequence[Check],
+        judge: Callable[[int, Evidence], str | None],
+    ) -> Check:
+        self.checks.append(check := Check(name.replace("_", "-"), title, points, requires, judge))
+        return check
+
+
+def gave_up_waiting(evidence: Evidence) -> bool:
+    return evidence.get("gave_up_waiting") is True or any(
+        run.get("gave_up_waiting")
+        for runs in evidence.values()
+        if isinstance(runs, list)
+        for run in runs
+        if isinstance(run, dict)
+    )
 
 
 def exercise_ids() -> list[str]:
     return list(_modules())
 
 
-def exercise_named(exercise_id: str) -> Exercise[Any]:
+def exercise_named(exercise_id: str) -> Exercise:
     if exercise_id not in (known := _modules()):
         raise UserError(f"There is no exercise {exercise_id!r}. Try: {', '.join(known)}.")
-    exercise: Exercise[Any] = importlib.import_module(known[exercise_id]).exercise
+    exercise: Exercise = importlib.import_module(known[exercise_id]).exercise
     return exercise
 
 

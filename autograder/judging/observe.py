@@ -5,10 +5,11 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 from autograder.judging.attempts import describe, learners_line
-from autograder.judging.exercise import Evidence, Exercise, Namespace
+from autograder.judging.exercise import Evidence, Exercise
+from autograder.judging.runs import Namespace
 from autograder.judging.threads import stop_threads, stuck_lines
 from cleanwindow.errors import NoTraceback
 from cleanwindow.messages import plain
@@ -35,7 +36,7 @@ class CheckInterrupted(NoTraceback, KeyboardInterrupt):
 
 
 def observe(
-    exercise: Exercise[Any],
+    exercise: Exercise,
     namespace: Namespace,
     seed: int,
     time_limit: float = TIME_LIMIT,
@@ -74,7 +75,7 @@ def observe(
         return Observation(trouble="timeout", message=out_of_time(time_limit) + _stop(earlier))
 
 
-def undefined_names(exercise: Exercise[Any], namespace: Namespace) -> Observation | None:
+def undefined_names(exercise: Exercise, namespace: Namespace) -> Observation | None:
     if missing := [name for name in exercise.names if name not in namespace]:
         message = f"{' and '.join(missing)} must be defined. Run the cell with your answer first."
         return Observation(trouble="missing", message=message)
@@ -89,9 +90,9 @@ def graders_fault(error: BaseException) -> str:
     return f"The grader itself failed, so this has no score. {describe(error)}"
 
 
-def run_scenario(exercise: Exercise[Any], namespace: Namespace, seed: int) -> Observation:
+def run_scenario(exercise: Exercise, namespace: Namespace, seed: int) -> Observation:
     try:
-        evidence = exercise.scenario(namespace, seed)
+        evidence = exercise.play(namespace, seed)
         return Observation(evidence=json.loads(json.dumps(evidence, default=plain)))
     except BaseException as error:
         if learners_line(traceback.extract_tb(error.__traceback__)):

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from autograder.judging.exercise import Check, Evidence, Exercise
 from autograder.judging.observe import Observation, Trouble, graders_fault
@@ -61,7 +61,7 @@ def fresh_seed() -> int:
     return secrets.randbelow(1_000_000)
 
 
-def judge(exercise: Exercise[Any], seed: int, observation: Observation) -> Verdict:
+def judge(exercise: Exercise, seed: int, observation: Observation) -> Verdict:
     if "evidence" not in observation:
         return _unjudged(exercise, seed, observation["trouble"], observation["message"])
     try:
@@ -70,7 +70,7 @@ def judge(exercise: Exercise[Any], seed: int, observation: Observation) -> Verdi
         return _unjudged(exercise, seed, "held", graders_fault(error))
 
 
-def _judged(exercise: Exercise[Any], seed: int, evidence: Evidence) -> Verdict:
+def _judged(exercise: Exercise, seed: int, evidence: Evidence) -> Verdict:
     results: dict[str, CheckResult] = {}
     for check in exercise.cases.checks(evidence) if exercise.cases else exercise.checks:
         if unmet := [results[each.id] for each in check.requires if not results[each.id].passed]:
@@ -90,12 +90,12 @@ def _judged(exercise: Exercise[Any], seed: int, evidence: Evidence) -> Verdict:
         seed,
         "passed" if passed else "failed",
         list(results.values()),
-        picture=exercise.picture(seed, evidence) if exercise.picture and not passed else (),
-        scorecard=exercise.scorecard(seed, evidence) if exercise.scorecard else (),
+        picture=exercise.draw(seed, evidence) if exercise.draw and not passed else (),
+        scorecard=exercise.tabulate(seed, evidence) if exercise.tabulate else (),
     )
 
 
-def _unjudged(exercise: Exercise[Any], seed: int, trouble: Trouble, message: str) -> Verdict:
+def _unjudged(exercise: Exercise, seed: int, trouble: Trouble, message: str) -> Verdict:
     checks = [_skipped(check, message) for check in exercise.checks]
     return Verdict(exercise.id, exercise.title, seed, trouble, checks, message)
 

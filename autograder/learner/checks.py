@@ -5,13 +5,13 @@ import re
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from autograder.course import lessons
 from autograder.course_map import write_page
-from autograder.judging.exercise import Exercise, Hints, Namespace, exercise_named
+from autograder.judging.exercise import Exercise, Hints, exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import points_text, verdict_html, verdict_text
+from autograder.judging.runs import Namespace
 from autograder.judging.verdict import Verdict, fresh_seed, judge
 from autograder.learner import answers, progress
 from autograder.learner.excerpt import excerpt
@@ -87,15 +87,13 @@ def hint(exercise_id: str, level: int | None = None) -> None:
     _show(_HINT.render(heading=heading, parts=_CODE.split(text)), f"{heading}\n{text}")
 
 
-def _hints_for(exercise: Exercise[Any], namespace: Namespace) -> Hints:
+def _hints_for(exercise: Exercise, namespace: Namespace) -> Hints:
     if exercise.cases and (evidence := observe(exercise, namespace, seed=0).get("evidence")):
         return exercise.cases.hints(evidence) or exercise.hints
     return exercise.hints
 
 
-def _remember(
-    course: Path, exercise: Exercise[Any], verdict: Verdict, namespace: Namespace
-) -> None:
+def _remember(course: Path, exercise: Exercise, verdict: Verdict, namespace: Namespace) -> None:
     if verdict.held or (verdict.score == 0 and is_untouched(exercise, namespace)):
         return
     if verdict.passed and _kernel and exercise.id != "warm-up":

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
 
-from autograder.judging.exercise import Namespace
+from autograder.judging.runs import Namespace
 from autograder.learner.kernel import Cell
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

@@ -5,11 +5,12 @@ import inspect
 from types import CodeType
 from typing import Any
 
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.exercise import Exercise
+from autograder.judging.runs import Namespace
 from autograder.notebooks.assignments import assignments
 
 
-def is_untouched(exercise: Exercise[Any], namespace: Namespace) -> bool:
+def is_untouched(exercise: Exercise, namespace: Namespace) -> bool:
     """Whether nothing is defined yet, or all that the starter defines is as it was given."""
     if not any(name in namespace for name in exercise.names):
         return True

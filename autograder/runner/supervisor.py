@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from autograder.judging.exercise import GAVE_UP_WAITING, exercise_named
+from autograder.judging.exercise import exercise_named, gave_up_waiting
 from autograder.judging.observe import Observation, Trouble, out_of_time
 from autograder.judging.verdict import Verdict, judge
 from autograder.notebooks.submission import Submission
@@ -230,7 +230,7 @@ class Supervisor:
             cause = graders_limit_in(json.dumps(seen), failures, self._submission.python)
         doubtful = (
             (stalled and not looped)
-            or ("evidence" in seen and seen["evidence"].get(GAVE_UP_WAITING) is True)
+            or ("evidence" in seen and gave_up_waiting(seen["evidence"]))
             or ("trouble" in seen and not self._needs and _is_doubtful(seen["trouble"], times))
             or any(each.doubtful for each in self._needs)
         )

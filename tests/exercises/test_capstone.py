@@ -156,5 +156,5 @@ def test_the_two_runs_never_retire_the_same_function():
 
     for seed in range(8):
         jobs = []
-        exercise_named("capstone").scenario({"plan_migration": note_the_job}, seed)
+        exercise_named("capstone").play({"plan_migration": note_the_job}, seed)
         assert len(set(jobs)) == 2

@@ -15,7 +15,8 @@ from support.bank import answers_to, assignment_with, grade, setup_of, solution_
 from autograder.course import LESSONS
 from autograder.exercises.lesson06_fan_out import _waiting as waiting
 from autograder.exercises.lesson09_capstone import _scorecard as scorecard
-from autograder.judging.exercise import GAVE_UP_WAITING, exercise_named
+from autograder.judging.exercise import exercise_named
+from autograder.judging.legacy import GAVE_UP_WAITING
 from autograder.judging.render import verdict_text
 from autograder.judging.verdict import judge
 from autograder.notebooks.assignments import source_of
@@ -66,7 +67,7 @@ def clock(monkeypatch):
 def run_scenario(answer):
     namespace, exercise = {"__name__": __name__}, exercise_named(answer.exercise)
     exec(f"{setup_of(answer.exercise)}\n{answer.source}", namespace)
-    evidence = json.loads(json.dumps(exercise.scenario(namespace, 0)))
+    evidence = json.loads(json.dumps(exercise.play(namespace, 0)))
     return evidence, judge(exercise, 0, {"evidence": evidence})
 
 

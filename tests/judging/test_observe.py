@@ -10,7 +10,7 @@ import pytest
 
 from autograder.judging import attempts
 from autograder.judging.attempts import attempt
-from autograder.judging.exercise import Exercise
+from autograder.judging.legacy import Exercise
 from autograder.judging.observe import CheckInterrupted, observe
 from autograder.judging.render import verdict_text
 from autograder.judging.verdict import judge
@@ -31,7 +31,7 @@ STUCK = {
 
 
 def exercise_with(scenario):
-    return Exercise("made-up", "Made up", ("answer",), scenario, ("", "", ""))
+    return Exercise(scenario, id="made-up", title="Made up", names=("answer",), hints=("", "", ""))
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from cleanwindow import estimate_tokens
 from cleanwindow.testing import Markers, leaked
 from cleanwindow.windows import Block, Panel, Window, preview_of

@@ -6,7 +6,7 @@ from anthropic.types import TextBlock, ThinkingBlock, ToolUseBlock
 
 from autograder.exercises.lesson02_isolation._searches import Search, searching
 from autograder.judging.attempts import Attempt, attempt
-from autograder.judging.exercise import Namespace
+from autograder.judging.legacy import Namespace
 from autograder.scenarios.repository import toolbox_over
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json, plain

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from autograder.scenarios.planned import (
     answered_calls,
     following,

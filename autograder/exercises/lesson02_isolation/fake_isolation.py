@@ -11,7 +11,7 @@ from autograder.exercises.lesson02_isolation._dispatch_run import (
     scenario,
 )
 from autograder.judging.attempts import shown
-from autograder.judging.exercise import Exercise
+from autograder.judging.legacy import Exercise
 from autograder.scenarios.appended import one_message_problem
 from autograder.scenarios.tracing import around, final_texts, replies_in
 from cleanwindow import estimate_tokens

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 
 # With this many clean suspects, and this many for each check that has points, guessing earns a
 # point less than once in a million tries.

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 
 LATEST = 40
 

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 
 WAYS = ("inline", "isolate", "parallel")
 REASONS = ("bulk", "coupled", "independent", "known", "verbatim")

@@ -8,7 +8,7 @@ from typing import TypedDict
 from anthropic.types import Message, Usage
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 
 TOLERANCE = 1e-6
 

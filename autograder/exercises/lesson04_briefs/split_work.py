@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from autograder.scenarios.repository import AREAS
 from autograder.scenarios.verbatim import fragile
 from cleanwindow.testing import Markers, leaked, markers_in

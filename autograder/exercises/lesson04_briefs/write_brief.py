@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from autograder.scenarios.verbatim import fragile
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers, leaked, markers_in

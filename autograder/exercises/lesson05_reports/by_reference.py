@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from cleanwindow import ToolError
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers, leaked

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, Literal, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from autograder.scenarios.repository import WatchedToolbox, files_using, toolbox_over
 from autograder.scenarios.tracing import replies_in
 from cleanwindow.client import client_for

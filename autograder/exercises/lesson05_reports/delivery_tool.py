@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypedDict
 import fastjsonschema
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from cleanwindow import MODEL, connect
 from cleanwindow.messages import Json, strings_in
 from cleanwindow.mock.script import Call, Reply, StopReason

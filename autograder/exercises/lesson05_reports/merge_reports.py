@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers
 

@@ -11,7 +11,7 @@ from autograder.exercises.lesson06_fan_out._gate import Gate
 from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, log_tools, running
 from autograder.exercises.lesson06_fan_out._waiting import TICK, Timer
 from autograder.judging.attempts import attempt
-from autograder.judging.exercise import Namespace
+from autograder.judging.legacy import Namespace
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import plain

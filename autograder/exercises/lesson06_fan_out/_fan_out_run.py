@@ -14,7 +14,7 @@ from autograder.exercises.lesson06_fan_out._gate import Gate
 from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, log_tools, running
 from autograder.exercises.lesson06_fan_out._waiting import TICK, Timer
 from autograder.judging.attempts import Attempt, attempt
-from autograder.judging.exercise import Namespace
+from autograder.judging.legacy import Namespace
 from autograder.judging.threads import threads_besides
 from cleanwindow.client import async_client_for, client_for
 from cleanwindow.messages import Json, plain

@@ -15,7 +15,7 @@ from autograder.exercises.lesson06_fan_out._background_run import (
 )
 from autograder.exercises.lesson06_fan_out._log_jobs import report_in
 from autograder.judging.attempts import shown
-from autograder.judging.exercise import Exercise
+from autograder.judging.legacy import Exercise
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import strings_in
 from cleanwindow.messages.request import Request

@@ -13,7 +13,7 @@ from autograder.exercises.lesson06_fan_out._fan_out_run import (
 )
 from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, report_in
 from autograder.judging.attempts import shown
-from autograder.judging.exercise import Exercise
+from autograder.judging.legacy import Exercise
 from autograder.scenarios.appended import one_message_problem
 from cleanwindow import estimate_tokens
 from cleanwindow.messages import Json, is_failure, of_type, text_of

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from cleanwindow import Toolset
 from cleanwindow.client import client_for
 from cleanwindow.messages import Json

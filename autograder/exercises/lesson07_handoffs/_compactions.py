@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Namespace
+from autograder.judging.legacy import Namespace
 from autograder.scenarios.verbatim import fragile
 from cleanwindow import MODEL
 from cleanwindow.client import client_for

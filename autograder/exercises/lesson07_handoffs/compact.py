@@ -11,7 +11,7 @@ from autograder.exercises.lesson07_handoffs._compactions import (
     task_for,
 )
 from autograder.judging.attempts import shown
-from autograder.judging.exercise import Exercise
+from autograder.judging.legacy import Exercise
 from autograder.scenarios.tracing import final_texts
 from cleanwindow.messages import Json, blocks_of, essence, is_failure, of_type
 from cleanwindow.messages.request import Request

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, outcome_of
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from autograder.scenarios.verbatim import fragile
 from cleanwindow import estimate_tokens
 from cleanwindow.client import client_for

@@ -6,7 +6,7 @@ from textwrap import dedent
 from typing import Any, TypedDict
 
 from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from cleanwindow.claude_code import Agent, parse_agent
 from cleanwindow.claude_code.agents import tool_of
 

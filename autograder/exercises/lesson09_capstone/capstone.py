@@ -8,7 +8,7 @@ from typing import Literal, NotRequired, TypedDict
 from autograder.exercises.lesson09_capstone._audit import Audit, Turn, run_harness
 from autograder.exercises.lesson09_capstone._scorecard import scorecard_of
 from autograder.judging.attempts import Attempt, outcome_of, shown
-from autograder.judging.exercise import Exercise, Namespace
+from autograder.judging.legacy import Exercise, Namespace
 from cleanwindow.messages import of_type, text_of
 from cleanwindow.projects.monorepo import WINDOW, Monorepo, service_of
 from cleanwindow.scripts.auditor import SOURCE, WITHOUT_A_REPORT, faults_of, is_planning

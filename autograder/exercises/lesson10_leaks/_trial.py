@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from autograder.exercises.lesson10_leaks._cases import case_named
 from autograder.judging.attempts import Attempt, attempt
-from autograder.judging.exercise import Namespace
+from autograder.judging.legacy import Namespace
 from cleanwindow import Toolset, ledger_of
 from cleanwindow.messages import Json
 from cleanwindow.testing import LeakProbe, Markers

@@ -14,7 +14,7 @@ from autograder.exercises.lesson10_leaks._trial import (
     scenario,
 )
 from autograder.judging.attempts import outcome_of, shown
-from autograder.judging.exercise import Cases, Check, Exercise, Hints
+from autograder.judging.legacy import Cases, Check, Exercise, Hints
 from cleanwindow.messages import strings_in
 from cleanwindow.testing.report import Finding
 

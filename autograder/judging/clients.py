@@ -1,0 +1,19 @@
+"""Clients for a scenario to give to the learner's code."""
+
+from collections.abc import Sequence
+
+from anthropic import Anthropic
+
+from cleanwindow.client import client_for
+from cleanwindow.mock.api import MockAPI
+from cleanwindow.mock.script import Reply, Script
+
+
+def scripted(script: Script, *, max_requests: int = 30, window: int | None = None) -> Anthropic:
+    """A client that stops an endless loop early, and leaves `max_tokens` to the learner."""
+    return client_for(MockAPI(script, window=window, max_requests=max_requests, truncates=False))
+
+
+def following(plan: Sequence[Reply]) -> Script:
+    """A model that gives these replies in order. The last one repeats if the loop goes on."""
+    return lambda request: plan[min(request.replies, len(plan) - 1)]
