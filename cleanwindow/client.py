@@ -1,18 +1,17 @@
 """Real SDK clients whose HTTP transport leads to a ledger."""
 
 import sys
-from typing import TYPE_CHECKING, TypeAlias
-from uuid import uuid4
-from weakref import WeakValueDictionary
+from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import httpx2
 from anthropic import Anthropic, AsyncAnthropic
 
+from cleanwindow.errors import BadArgument
 from cleanwindow.ledger import Ledger
 from cleanwindow.messages import Json
-from cleanwindow.mock.api import MockAPI
+from cleanwindow.mock.api import MOCK_URL, MockAPI
 from cleanwindow.mock.script import Script
-from cleanwindow.models import MODEL
 from cleanwindow.recorded.api import REPLIES, RecordedAPI, read_replies
 from cleanwindow.scripts.explorer import explorer
 
@@ -22,9 +21,23 @@ if TYPE_CHECKING:
 
 API: TypeAlias = "MockAPI | RecordedAPI | LiveAPI"
 
-# A client carries its tag as `webhook_key`: a public setting that is never sent, and that the
-# copies made by `with_options` inherit.
-_apis_by_tag: "WeakValueDictionary[str | None, API]" = WeakValueDictionary()
+_apis: "WeakKeyDictionary[httpx2.Client | httpx2.AsyncClient, API]" = WeakKeyDictionary()
+
+
+class _Connected:
+    """`with_options` builds its copy on the same HTTP client, so the copy finds the same API."""
+
+    def __init__(self, *, http_client: httpx2.Client | httpx2.AsyncClient, **settings: Any) -> None:
+        super().__init__(http_client=http_client, **settings)  # type: ignore[call-arg]
+        self.api = _apis.get(http_client)
+
+
+class Client(_Connected, Anthropic):
+    """The SDK's client, with `api`: what answers its requests and keeps their ledger."""
+
+
+class AsyncClient(_Connected, AsyncAnthropic):
+    """The same, for asyncio."""
 
 
 def connect(
@@ -72,7 +85,7 @@ def _api_for(
 ) -> API:
     if recorded:
         if live or (script, window, base_url, model, api_key) != (None,) * 5:
-            raise ValueError("recorded=True takes no other argument. Remove it to use the others.")
+            raise BadArgument("recorded=True takes no other argument. Remove it to use the others.")
         return RecordedAPI(read_replies(REPLIES))
     if live is False and (base_url, model, api_key) == (None, None, None):
         return MockAPI(explorer if script is None else script, window=window)
@@ -100,8 +113,7 @@ def client_for(api: API) -> Anthropic:
         from cleanwindow.live.transport import LiveTransport
 
         transport = LiveTransport(api)
-    http_client = httpx2.Client(transport=transport, trust_env=False)
-    return Anthropic(http_client=http_client, **_settings(api))
+    return Client(**_settings(api, httpx2.Client(transport=transport, trust_env=False)))
 
 
 def async_client_for(api: API) -> AsyncAnthropic:
@@ -112,39 +124,30 @@ def async_client_for(api: API) -> AsyncAnthropic:
         from cleanwindow.live.transport import AsyncLiveTransport
 
         transport = AsyncLiveTransport(api)
-    http_client = httpx2.AsyncClient(transport=transport, trust_env=False)
-    return AsyncAnthropic(http_client=http_client, **_settings(api))
+    return AsyncClient(**_settings(api, httpx2.AsyncClient(transport=transport, trust_env=False)))
 
 
-def _settings(api: API) -> Json:
+def _settings(api: API, http_client: httpx2.Client | httpx2.AsyncClient) -> Json:
     """Whatever is left out here, the SDK would look for in the environment.
 
     A live transport adds the real key itself, so no copy of the client can spend past the cap.
     """
-    tag = uuid4().hex
-    _apis_by_tag[tag] = api
-    url = "http://mock.invalid" if isinstance(api, MockAPI | RecordedAPI) else api.server.url
+    _apis[http_client] = api
     return {
+        "http_client": http_client,
+        "base_url": MOCK_URL if isinstance(api, MockAPI | RecordedAPI) else api.server.url,
         "api_key": "placeholder",
-        "base_url": url,
-        "webhook_key": tag,
+        "webhook_key": "placeholder",
         "open_telemetry": False,
     }
 
 
+def api_of(client: Anthropic | AsyncAnthropic) -> API:
+    if not isinstance(client, _Connected) or client.api is None:
+        raise ValueError("Only a client made by connect() has a ledger.")
+    return client.api
+
+
 def ledger_of(client: Anthropic | AsyncAnthropic) -> Ledger:
     """Every request that a client from `connect` has made, with its reply."""
-    if client.webhook_key not in _apis_by_tag:
-        raise ValueError("Only a client made by connect() has a ledger.")
-    return _apis_by_tag[client.webhook_key].ledger
-
-
-def is_live(client: Anthropic | AsyncAnthropic) -> bool:
-    """Whether the client came from `connect(live=True)`."""
-    return not isinstance(_apis_by_tag.get(client.webhook_key), MockAPI | RecordedAPI | None)
-
-
-def real_model_of(client: Anthropic) -> str | None:
-    """The model that answers a request for MODEL, or None if a script does."""
-    api = _apis_by_tag.get(client.webhook_key)
-    return None if isinstance(api, MockAPI | None) else api.model or MODEL
+    return api_of(client).ledger

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from cleanwindow.errors import BadArgument
 from cleanwindow.ledger import Ledger, dollars_for, prompt_tokens
 from cleanwindow.models import MODEL, model_named
 
@@ -80,7 +81,7 @@ def _requests(model: str, prompt: int, steps: Iterable[Step], caching: bool) -> 
             usage = {"input_tokens": prompt}
         dollars = dollars_for(model, usage | {"output_tokens": written})
         if dollars is None:
-            raise ValueError(f"A forecast needs prices, and {model} has none.")
+            raise BadArgument(f"A forecast needs prices, and {model} has none.")
         yield Bill(prompt, dollars)
         prompt += written + returned
 

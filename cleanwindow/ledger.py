@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from cleanwindow.messages import Json
+from cleanwindow.messages.wording import counted
 from cleanwindow.models import model_named
 
 
@@ -91,7 +92,7 @@ class Ledger:
         return None if None in costs else sum(filter(None, costs))
 
     def __repr__(self) -> str:
-        requests = f"{len(self.exchanges):,} request{'' if len(self.exchanges) == 1 else 's'}"
+        requests = counted(len(self.exchanges), "request")
         cached = f" ({self.cache_read_tokens:,} from cache)" if self.cache_read_tokens else ""
         cost = "no known price" if self.dollars is None else f"${self.dollars:.4f}"
         return (

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from cleanwindow.claude_code.front_matter import FrontMatterError, split_front_matter
+from cleanwindow.errors import reading
 from cleanwindow.windows import preview_of
 
 KNOWN_VERSION = "2.1.304"
@@ -78,7 +78,7 @@ class Agent:
 
 def read_agent(path: str | os.PathLike[str]) -> Agent:
     """A fault in the file's content goes into `problems`. One that cannot be opened raises."""
-    with Path(path).expanduser().open("rb") as file:
+    with reading(path) as path, path.open("rb") as file:
         content = file.read(LARGEST_FILE + 1)
     if len(content) > LARGEST_FILE:
         return _unusable(f"The file is over {LARGEST_FILE:,} bytes, the most that is read.")

@@ -10,6 +10,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from pydantic.alias_generators import to_camel
 
+from cleanwindow.messages.wording import counted
+
 LONGEST_LINE = 8_000_000
 
 _BOOKKEEPING = {
@@ -100,8 +102,8 @@ class Transcript:
     @property
     def problems(self) -> list[str]:
         return [
-            f"{self.path.name}: skipped {count:,} line{'s' * (count > 1)} {reason} "
-            f"({'first at ' * (count > 1)}line {self._first_skipped[reason]:,})."
+            f"{self.path.name}: skipped {counted(count, 'line')} {reason} "
+            f"({'first at ' if count > 1 else ''}line {self._first_skipped[reason]:,})."
             for reason, count in self.skipped.items()
         ]
 

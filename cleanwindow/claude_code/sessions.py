@@ -9,6 +9,8 @@ from pathlib import Path
 from cleanwindow.claude_code.dispatches import Dispatch
 from cleanwindow.claude_code.records import Transcript, text_in
 from cleanwindow.claude_code.replay import MOST_BLOCKS, Replay, merged
+from cleanwindow.errors import reading
+from cleanwindow.messages.wording import counted
 from cleanwindow.windows import Window, preview_of
 
 _BLOCKS_IN_A_VIEW = 2000
@@ -56,9 +58,13 @@ class _Sidechain:
 
 def read_session(path: str | os.PathLike[str]) -> Session:
     """Read `<session>.jsonl` with its subagents' transcripts, or one `agent-<id>.jsonl` alone."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Name one session's .jsonl file.")
+    with reading(path) as path:
+        if path.is_dir():
+            raise IsADirectoryError("It is a folder. Name one session's .jsonl file")
+        return _read(path)
+
+
+def _read(path: Path) -> Session:
     session = Session()
     if path.match(_SUBAGENT_FILES):
         found = [_read_sidechain(path, session)]
@@ -103,7 +109,7 @@ def _match(
     missing = len(set(unpaired) - {None}) + max(0, unpaired.count(None) - unclaimed)
     if missing:
         session.problems.append(
-            f"No transcript was found for {missing:,} subagent{'s' * (missing > 1)}. Subagents' "
+            f"No transcript was found for {counted(missing, 'subagent')}. Subagents' "
             f"files belong in {main.stem}/subagents/, beside {main.name}. Claude Code deletes old "
             "ones. If you copied the session, copy that folder too."
         )
@@ -114,7 +120,7 @@ def _match(
         )
     if internal := len(found) - len(kept):
         session.problems.append(
-            f"Left out {internal:,} transcript{'s' * (internal > 1)} of Claude Code's own calls, "
+            f"Left out {counted(internal, 'transcript')} of Claude Code's own calls, "
             "such as warm-ups. These are not subagents."
         )
     return kept

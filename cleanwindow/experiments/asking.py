@@ -3,20 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anthropic import Anthropic, BadRequestError
-from anthropic.types import Message
 
-from cleanwindow.client import real_model_of
+from cleanwindow.client import api_of
+from cleanwindow.errors import BadArgument
 from cleanwindow.ledger import prompt_tokens
-from cleanwindow.messages import Json, text_of
+from cleanwindow.messages import text_of
 from cleanwindow.messages.tokens import estimate_tokens
+from cleanwindow.mock.api import MockAPI
 from cleanwindow.models import MODEL
 from cleanwindow.recorded.api import RECORDED_MODEL
 from cleanwindow.windows import Block, Kind, Window, preview_of, scaled
 
-ROOM_TO_THINK = 4096
+_ROOM_TO_THINK = 4096
 _TOO_LONG = re.compile(r"prompt is too long|context (size|length|window)")
 
 
@@ -52,23 +53,13 @@ class Answer:
 
 
 def model_of(client: Anthropic) -> str:
-    if model := real_model_of(client):
-        return model
-    raise ValueError(
-        "An experiment needs a real model. Use connect(recorded=True) or connect(live=True)."
-    )
-
-
-def send(client: Anthropic, content: str | list[Json], max_tokens: int) -> Message:
-    message: Json = {"role": "user", "content": content}
-    request: Json = {"model": MODEL, "max_tokens": max_tokens, "messages": [message]}
-    try:
-        reply: Message = client.messages.create(**request)
-    except BadRequestError as error:
-        if _TOO_LONG.search(error.message):
-            raise DoesNotFit from error
-        raise
-    return reply
+    """The model that answers a request for MODEL."""
+    api = api_of(client)
+    if isinstance(api, MockAPI):
+        raise BadArgument(
+            "An experiment needs a real model. Use connect(recorded=True) or connect(live=True)."
+        )
+    return api.model or MODEL
 
 
 def ask(client: Anthropic, context: Sequence[Part], question: str, longest: int) -> Answer:
@@ -78,11 +69,19 @@ def ask(client: Anthropic, context: Sequence[Part], question: str, longest: int)
     other model may think before it writes, and its thinking counts against the limit.
     """
     shared = "".join(f"{part.text}\n\n" for part in context)
-    content: list[Json] = [
+    content: Any = [
         {"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}},
         {"type": "text", "text": question},
     ]
-    reply = send(client, content, longest if model_of(client) == RECORDED_MODEL else ROOM_TO_THINK)
+    max_tokens = longest if model_of(client) == RECORDED_MODEL else _ROOM_TO_THINK
+    try:
+        reply = client.messages.create(
+            model=MODEL, max_tokens=max_tokens, messages=[{"role": "user", "content": content}]
+        )
+    except BadRequestError as error:
+        if _TOO_LONG.search(error.message):
+            raise DoesNotFit from error
+        raise
     return Answer(
         [*context, Part("task", question)],
         text_of(reply).strip(),

@@ -1,10 +1,10 @@
 """An experiment's scores as bars with their intervals, and its replies as they came."""
 
 from collections.abc import Mapping, Sequence
+from statistics import mean
 from textwrap import indent
-from typing import NamedTuple
 
-from cleanwindow.experiments.scores import Score, Trial
+from cleanwindow.experiments.scores import Score, Trial, scores_of
 from cleanwindow.views.markup import template
 from cleanwindow.views.static import StaticView
 
@@ -14,46 +14,22 @@ _KEY = (
 )
 
 
-class Row(NamedTuple):
-    label: str
-    scores: Mapping[str, Score]
-    tokens_in: int
-    tokens_out: int
-    unfinished: int
-
-    @property
-    def size(self) -> str:
-        cut = f"; {self.unfinished} cut off" if self.unfinished else ""
-        return f"{self.tokens_in:,} tokens in, {self.tokens_out:,} out{cut}"
-
-
-class Sample(NamedTuple):
-    label: str
-    number: int
-    out_of: int
-    trial: Trial
-
-    @property
-    def heading(self) -> str:
-        cut = ", cut off" if not self.trial.answer.finished else ""
-        return f"{self.label} (reply {self.number} of {self.out_of}{cut})"
-
-
 _SCORES = template("""
 <b>{{ title }}</b>
 {% if rows %}
+{% set measures = rows[0][2] %}
 <div class="clean-window-scores" style="display: grid; gap: 8px 16px; margin: 6px 0;
   align-items: end;
-  grid-template-columns: 15em{{ ' minmax(0, 1fr)' * rows[0].scores | length }}">
+  grid-template-columns: 15em{{ ' minmax(0, 1fr)' * measures | length }}">
   <div></div>
-  {% for measure in rows[0].scores %}<div>{{ measure }}</div>{% endfor %}
-  {% for row in rows %}
-  <div><b>{{ row.label }}</b><div style="color: {{ faint }}">{{ row.size }}</div></div>
-  {% for score in row.scores.values() %}
+  {% for measure in measures %}<div>{{ measure }}</div>{% endfor %}
+  {% for label, size, scores in rows %}
+  <div><b>{{ label }}</b><div style="color: {{ faint }}">{{ size }}</div></div>
+  {% for score in scores.values() %}
   {% set low, high = score.interval %}
   <div>{{ describe(score) }}
     <div style="position: relative; height: 16px; background-color: {{ track }}">
-      <div style="height: 100%; width: {{ percent(score.hits / score.out_of) }};
+      <div style="height: 100%; width: {{ percent(score.hits / (score.out_of or 1)) }};
         background-color: #4a9be0"></div>
       <div style="position: absolute; top: 7px; left: {{ percent(low) }};
         width: {{ percent(high - low) }}; border-top: 2px solid"></div>
@@ -68,39 +44,47 @@ _SCORES = template("""
 """)
 
 _REPLIES = template("""
-{% for sample in samples %}
+{% for heading, trial in samples %}
 <div style="margin-bottom: 10px">
-  <b>{{ sample.heading }}</b>
-  <div><span style="color: {{ faint }}">Asked:</span> {{ sample.trial.answer.question }}</div>
+  <b>{{ heading }}</b>
+  <div><span style="color: {{ faint }}">Asked:</span> {{ trial.answer.question }}</div>
   <div style="white-space: pre-wrap; font-family: monospace; margin: 3px 0; padding: 4px 8px;
-    background-color: {{ track }}">{{ sample.trial.answer.text }}</div>
-  <div><span style="color: {{ faint }}">The truth:</span> {{ sample.trial.truth }}</div>
+    background-color: {{ track }}">{{ trial.answer.text }}</div>
+  <div><span style="color: {{ faint }}">The truth:</span> {{ trial.truth }}</div>
 </div>
 {% endfor %}
 <div>{{ note }}</div>
 """)
 
 
-def scores_view(title: str, rows: Sequence[Row], skipped: Sequence[str], model: str) -> StaticView:
-    notes = [*(f"Skipped {label}: too long for this model's window." for label in skipped), model]
+def scores_view(title: str, trials: Mapping[str, Sequence[Trial]], notes: list[str]) -> StaticView:
+    rows = [(label, _size(each), scores_of(each)) for label, each in trials.items()]
     lines = [title]
-    for row in rows:
-        lines.append(f"  {row.label} ({row.size})")
-        lines += (f"    {measure}: {_describe(score)}" for measure, score in row.scores.items())
+    for label, size, scores in rows:
+        lines.append(f"  {label} ({size})")
+        lines += (f"    {measure}: {_describe(score)}" for measure, score in scores.items())
     html = _SCORES.render(
         title=title, rows=rows, notes=notes, key=_KEY, describe=_describe, percent="{:.1%}".format
     )
     return StaticView(html, "\n".join([*lines, *notes, "In brackets: the 95% interval."]))
 
 
-def replies_view(samples: Sequence[Sample], model: str) -> StaticView:
+def replies_view(samples: Sequence[tuple[str, Trial]], model: str) -> StaticView:
+    """Each sample has a heading."""
     note = model if samples else f"There is no such reply. {model}"
     texts = [
-        f"{sample.heading}\nAsked: {sample.trial.answer.question}\n"
-        f"{indent(sample.trial.answer.text, '    ')}\nThe truth: {sample.trial.truth}"
-        for sample in samples
+        f"{heading}\nAsked: {trial.answer.question}\n"
+        f"{indent(trial.answer.text, '    ')}\nThe truth: {trial.truth}"
+        for heading, trial in samples
     ]
     return StaticView(_REPLIES.render(samples=samples, note=note), "\n\n".join([*texts, note]))
+
+
+def _size(trials: Sequence[Trial]) -> str:
+    tokens_in = round(mean(trial.answer.tokens_in for trial in trials))
+    tokens_out = round(mean(trial.answer.tokens_out for trial in trials))
+    cut = sum(not trial.answer.finished for trial in trials)
+    return f"{tokens_in:,} tokens in, {tokens_out:,} out{f'; {cut} cut off' if cut else ''}"
 
 
 def _describe(score: Score) -> str:

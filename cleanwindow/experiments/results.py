@@ -1,15 +1,15 @@
 """What an experiment returns. A notebook shows it as bars."""
 
 from collections.abc import Iterable
-from statistics import mean
 
 from anthropic import Anthropic
 
-from cleanwindow.client import is_live
+from cleanwindow.client import api_of
+from cleanwindow.errors import BadArgument
 from cleanwindow.experiments.asking import DoesNotFit, model_of
-from cleanwindow.experiments.display import Row, Sample, replies_view, scores_view
-from cleanwindow.experiments.scores import Score, Trial
-from cleanwindow.recorded.api import RECORDED_MODEL
+from cleanwindow.experiments.display import replies_view, scores_view
+from cleanwindow.experiments.scores import Score, Trial, scores_of
+from cleanwindow.recorded.api import RECORDED_MODEL, RecordedAPI
 from cleanwindow.views.static import StaticView
 from cleanwindow.windows import Window
 
@@ -18,7 +18,7 @@ class Result:
     def __init__(self, client: Anthropic, title: str) -> None:
         self.title = title
         self.model = model_of(client)
-        self.live = is_live(client)
+        self.live = not isinstance(api_of(client), RecordedAPI)
         self.trials: dict[str, list[Trial]] = {}
         """Every reply, under the label of its row."""
         self.skipped: list[str] = []
@@ -33,27 +33,21 @@ class Result:
             self.skipped.append(label)
 
     def scores(self, label: str) -> dict[str, Score]:
-        trials = self.trials[label]
-        marks = {
-            measure: [mark for trial in trials for mark in trial.marks[measure]]
-            for measure in trials[0].marks
-        }
-        return {measure: Score(sum(each), len(each)) for measure, each in marks.items()}
+        return scores_of(self.trials[label])
 
     def replies(self, count: int = 1, *, having: str | None = None) -> StaticView:
         """The first `count` replies of each row, or the first that count towards one measure."""
         measures = {measure for label in self.trials for measure in self.scores(label)}
         if having is not None and having not in measures:
-            raise ValueError(f"having must be one of {sorted(measures)}.")
-        samples = [
-            Sample(label, number, len(trials), trial)
-            for label, trials in self.trials.items()
-            for number, trial in [
-                (number, trial)
+            raise BadArgument(f"having must be one of {sorted(measures)}.")
+        samples = []
+        for label, trials in self.trials.items():
+            chosen = [
+                (f"{label} (reply {number} of {len(trials)}{_if_cut_off(trial)})", trial)
                 for number, trial in enumerate(trials, 1)
                 if having is None or all(trial.marks[having])
-            ][:count]
-        ]
+            ]
+            samples += chosen[:count]
         return replies_view(samples, self._about_the_model())
 
     def _about_the_model(self) -> str:
@@ -66,20 +60,15 @@ class Result:
         )
 
     def _view(self) -> StaticView:
-        rows = [
-            Row(
-                label,
-                self.scores(label),
-                round(mean(trial.answer.tokens_in for trial in trials)),
-                round(mean(trial.answer.tokens_out for trial in trials)),
-                sum(not trial.answer.finished for trial in trials),
-            )
-            for label, trials in self.trials.items()
-        ]
-        return scores_view(self.title, rows, self.skipped, self._about_the_model())
+        notes = [f"Skipped {label}: too long for this model's window." for label in self.skipped]
+        return scores_view(self.title, self.trials, [*notes, self._about_the_model()])
 
     def _repr_html_(self) -> str:
         return self._view().html
 
     def __repr__(self) -> str:
         return self._view().text
+
+
+def _if_cut_off(trial: Trial) -> str:
+    return "" if trial.answer.finished else ", cut off"

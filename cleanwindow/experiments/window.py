@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from anthropic import Anthropic
 
+from cleanwindow.errors import BadArgument
 from cleanwindow.experiments.asking import Part, ask
 from cleanwindow.experiments.documents import (
     MATERIALS,
@@ -21,7 +22,7 @@ QUESTIONS = 8
 def fill_window(client: Anthropic, documents: Sequence[int], *, seed: int = 0) -> Result:
     """For each number of `documents`, ask about the first eight, in each of the three materials."""
     if not all(QUESTIONS <= count <= MOST_DOCUMENTS for count in documents):
-        raise ValueError(f"Give numbers of documents from {QUESTIONS} to {MOST_DOCUMENTS:,}.")
+        raise BadArgument(f"Give numbers of documents from {QUESTIONS} to {MOST_DOCUMENTS:,}.")
 
     def trials(count: int) -> Iterator[Trial]:
         for material in MATERIALS:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
+from cleanwindow.errors import BadArgument
 from cleanwindow.live.errors import CapReached
 
 Unit = Literal["dollars", "tokens"]
@@ -75,7 +76,7 @@ def set_cap(*, dollars: float | None = None, tokens: int | None = None) -> Spend
     asked: dict[Unit, float | None] = {"dollars": dollars, "tokens": tokens}
     limits = {unit: limit for unit, limit in asked.items() if limit is not None}
     if not all(0 <= limit < math.inf for limit in limits.values()):
-        raise ValueError("A cap is a finite number, 0 or more.")
+        raise BadArgument("A cap is a finite number, 0 or more.")
     CAP.limits |= limits
     CAP.chosen.update(limits)
     return spending()

@@ -2,13 +2,13 @@
 
 from anthropic import AnthropicError, APIConnectionError, APITimeoutError
 
+from cleanwindow.errors import UserError
+
 NOT_IN_THE_BROWSER = "Live mode needs the installed course. Do not type a key into this site."
 
 
-class LiveError(AnthropicError):
-    def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of a traceback, whose source lines might hold a key."""
-        return [f"{type(self).__name__}: {self}"]
+class LiveError(UserError, AnthropicError):
+    """A notebook must show no traceback of this, because its source lines might hold a key."""
 
 
 class CapReached(LiveError):

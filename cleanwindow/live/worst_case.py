@@ -43,38 +43,32 @@ def _unpriceable(body: Json) -> Iterator[str]:
     for name, value in body.items():
         if name not in _FIELDS and value is not None and (name, value) not in _AT_LIST_PRICE:
             yield f"the parameter {name!r}"
-    for tool in _typed(body.get("tools")):
-        if tool["type"] != "custom":
+    for tool in _dicts(body.get("tools")):
+        if tool.get("type") not in (None, "custom"):
             yield f"the built-in tool {tool['type']!r}"
-    for block in _typed([body.get("system"), body["messages"]]):
-        if block["type"] not in _BLOCKS:
+    for block in _dicts([body.get("system"), body["messages"]]):
+        if block.get("type") not in (None, *_BLOCKS):
             yield f"a block of type {block['type']!r}"
     for lifetime in _cache_lifetimes(body):
         if lifetime not in _CACHE_LIFETIMES:
             yield f"the cache lifetime {lifetime!r}"
 
 
-def _cache_lifetimes(value: Any) -> Iterator[Any]:
+def _cache_lifetimes(body: Json) -> list[Any]:
     """The `ttl` of every cache_control in a request."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _cache_lifetimes(item)
-    elif isinstance(value, dict):
-        if isinstance(control := value.get("cache_control"), dict):
-            yield control.get("ttl")
-        for field in ("tools", "system", "messages", "content"):
-            yield from _cache_lifetimes(value.get(field))
+    parts = _dicts([body, body.get("tools"), body.get("system"), body["messages"]])
+    controls = (part.get("cache_control") for part in parts)
+    return [control.get("ttl") for control in controls if isinstance(control, dict)]
 
 
-def _typed(value: Any) -> Iterator[Json]:
-    """Every dict with a type, in lists and under `content`, however malformed the rest is."""
+def _dicts(value: Any) -> Iterator[Json]:
+    """Every dict, in lists and under `content`, however malformed the rest is."""
     if isinstance(value, list):
         for item in value:
-            yield from _typed(item)
+            yield from _dicts(item)
     elif isinstance(value, dict):
-        if value.get("type"):
-            yield value
-        yield from _typed(value.get("content"))
+        yield value
+        yield from _dicts(value.get("content"))
 
 
 class WorstCase:
@@ -89,10 +83,10 @@ class WorstCase:
         tokens = 0
         for part, digest in _parts(body):
             # A thinking block is billed at its full length, whatever part of it is shown.
-            hidden = sum(self._thinking.get(_seal(block), 0) for block in _typed(part))
+            hidden = sum(self._thinking.get(_seal(block), 0) for block in _dicts(part))
             tokens = self._counted.get(digest, tokens + len(_encoded(part)) + hidden)
         tokens += ADDED_BY_THE_API
-        lifetimes = list(_cache_lifetimes(body))
+        lifetimes = _cache_lifetimes(body)
         if not lifetimes:
             return {"input_tokens": tokens, "output_tokens": body["max_tokens"]}
         return {

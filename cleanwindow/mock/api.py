@@ -18,8 +18,10 @@ from cleanwindow.mock.compose import compose, cut_to
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.rules import accept, check_answerable
 from cleanwindow.mock.script import Failure, Reply, Script
-from cleanwindow.mock.stream import event_stream
+from cleanwindow.mock.stream import response_to
 from cleanwindow.models import model_named
+
+MOCK_URL = httpx2.URL("http://mock.invalid")
 
 _ERROR_TYPES = {
     400: "invalid_request_error",
@@ -131,10 +133,7 @@ class MockAPI:
 
             self._cache.store(request)
             exchange["reply"] = message = self._message(request, reply, index, usage, window)
-            if body.get("stream"):
-                headers = {"content-type": "text/event-stream"}
-                return httpx2.Response(200, content=event_stream(message), headers=headers)
-            return httpx2.Response(200, json=message)
+            return response_to(body, message)
 
         return _Pending(reply.pauses, respond)
 

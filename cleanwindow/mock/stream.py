@@ -1,11 +1,21 @@
-"""A finished message as the server-sent events that would have streamed it."""
+"""A finished message as a response: whole, or as the events that would have streamed it."""
 
 import json
 from collections.abc import Iterator
 
+import httpx2
+
 from cleanwindow.messages import Json
 
 _CHUNK = 200
+
+
+def response_to(body: Json, message: Json) -> httpx2.Response:
+    """The message, streamed if the request asked for that."""
+    if not body.get("stream"):
+        return httpx2.Response(200, json=message)
+    headers = {"content-type": "text/event-stream"}
+    return httpx2.Response(200, content=event_stream(message), headers=headers)
 
 
 def event_stream(message: Json) -> bytes:

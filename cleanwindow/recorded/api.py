@@ -8,16 +8,17 @@ from pathlib import Path
 import httpx2
 from anthropic import AnthropicError
 
+from cleanwindow.errors import UserError
 from cleanwindow.ledger import Ledger
 from cleanwindow.messages import Json
-from cleanwindow.mock.stream import event_stream
+from cleanwindow.mock.stream import response_to
 from cleanwindow.models import CHEAP_MODEL, MODEL, STRONG_MODEL
 
 RECORDED_MODEL = "SmolLM2-1.7B-Instruct"
 REPLIES = Path(__file__).with_name("replies")
 
 
-class NotRecorded(AnthropicError):
+class NotRecorded(UserError, AnthropicError):
     """This is no APIError, so neither the SDK nor a learner's loop tries again."""
 
     def __init__(self) -> None:
@@ -26,10 +27,6 @@ class NotRecorded(AnthropicError):
             "connect(recorded=True) to connect(live=True) for Claude, or to connect(live=True, "
             'base_url="http://localhost:8080", model="my-model") for a local one (docs/live.md).'
         )
-
-    def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of a traceback."""
-        return [str(self)]
 
 
 def digest_of(body: Json) -> str:
@@ -64,10 +61,7 @@ class RecordedAPI:
         reply = self.reply_to(body)
         _, exchange = self.ledger.open(body)
         exchange["reply"] = reply
-        if body.get("stream"):
-            headers = {"content-type": "text/event-stream"}
-            return httpx2.Response(200, headers=headers, content=event_stream(reply))
-        return httpx2.Response(200, json=reply)
+        return response_to(body, reply)
 
     async def handle_async(self, request: httpx2.Request) -> httpx2.Response:
         return self.handle(request)

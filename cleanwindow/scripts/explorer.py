@@ -5,10 +5,10 @@ With a tool that takes a `task`, it hands each name to that tool instead.
 """
 
 import re
-from collections.abc import Sized
 from dataclasses import dataclass
 
 from cleanwindow.messages.request import Request
+from cleanwindow.messages.wording import counted
 from cleanwindow.mock.script import Call, Reply, calls_made, fill_schema
 
 _IN_BACKTICKS = re.compile(r"`([A-Za-z_][\w.]*)`")
@@ -111,20 +111,16 @@ def _findings(name: str, matches: list[Match]) -> str:
     escaped = re.escape(name)
     definition = re.compile(rf"\s*(?:(?:class|def|async def) {escaped}\b|{escaped} = )")
     places = [f"{match.path}:{match.line}" for match in matches if definition.match(match.text)]
-    files = _by_file(matches)
+    lines, files = counted(len(matches), "line"), _by_file(matches)
     return "\n".join(
         [
             f"`{name}` is defined at {', '.join(places[:3])}."
             if places
             else f"I saw no definition of `{name}`.",
-            f"My search shows it on {_count(matches, 'line')} in {_count(files, 'file')}, most in:",
+            f"My search shows it on {lines} in {counted(len(files), 'file')}, most in:",
             *(
-                f"- {each[0].path}: {_count(each, 'line')}, starting at line {each[0].line}"
+                f"- {each[0].path}: {counted(len(each), 'line')}, starting at line {each[0].line}"
                 for each in files[:3]
             ),
         ]
     )
-
-
-def _count(things: Sized, noun: str) -> str:
-    return f"{len(things)} {noun}{'' if len(things) == 1 else 's'}"

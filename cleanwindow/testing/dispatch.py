@@ -53,16 +53,12 @@ class Dispatch:
         return self.subagent.summary
 
     @property
-    def setbacks(self) -> int:
-        return self.subagent.setbacks
-
-    @property
     def path(self) -> str:
-        return self.subagent.plan.path + "_retry" * (self.subagent.plan.setbacks == 1)
+        return self.subagent.plan.path + ("_retry" if self.subagent.plan.setbacks == 1 else "")
 
     @property
     def title(self) -> str:
-        retried = " once and was retried" * (self.subagent.plan.setbacks == 1)
+        retried = " once and was retried" if self.subagent.plan.setbacks == 1 else ""
         return PATHS[self.subagent.plan.path].title + retried
 
     @cached_property
@@ -208,11 +204,9 @@ def work_missing(dispatch: Dispatch) -> str | None:
     for call in subagent.plan.calls:
         result = next((part for part in outputs if part.call == call), None)
         if call.name not in offered:
-            hint = " If these are the main agent's, pass main_calls." * (
-                not dispatch.main_exchanges
-            )
-            tools = ", ".join(offered) or "none"
-            return f"{call.name} was not offered. The tools were: {tools}.{hint}"
+            gap = f"{call.name} was not offered. The tools were: {', '.join(offered) or 'none'}."
+            hint = " If these are the main agent's, pass main_calls."
+            return gap if dispatch.main_exchanges else gap + hint
         if result is None:
             return f"no result of {call.name} was sent back to the subagent."
         if result.failed:

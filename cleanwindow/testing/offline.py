@@ -13,7 +13,7 @@ from unittest import mock
 import httpx2
 from anthropic import AnthropicError
 
-from cleanwindow.mock.api import MockAPI
+from cleanwindow.mock.api import MOCK_URL, MockAPI
 
 # A pool may hold a connection from before the check. A library that is not loaded has none.
 _POOLS = [
@@ -22,7 +22,6 @@ _POOLS = [
     ("httpx", "AsyncHTTPTransport.handle_async_request"),
     ("asyncio.proactor_events", "BaseProactorEventLoop.sock_connect"),
 ]
-_MOCK_HOST = "mock.invalid"
 
 
 class RealRequestBlocked(AnthropicError):
@@ -108,7 +107,7 @@ def _connect_with(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _mock_for(request: httpx2.Request) -> MockAPI:
     apis = [guard.api for guard in _guards if guard.api]
-    return apis[-1] if apis and request.url.host == _MOCK_HOST else _refuse()
+    return apis[-1] if apis and request.url.host == MOCK_URL.host else _refuse()
 
 
 def _handle(_: object, request: httpx2.Request) -> httpx2.Response:

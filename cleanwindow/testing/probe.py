@@ -136,26 +136,10 @@ class LeakProbe:
         with real_requests_blocked(self._api, network=self._network), _sdk_quiet():
             return _Run(self._api, self._markers, dispatch, main_calls, allowed).through(plans)
 
-    def assert_no_leaks(
-        self,
-        dispatch: Callable[..., Any],
-        *,
-        calls: Mapping[str, Json],
-        delivery_tool: str | None = None,
-        main_calls: MainCalls | None = None,
-        allowed: Allowed = (),
-        paths: Collection[str] | None = None,
-    ) -> None:
+    def assert_no_leaks(self, dispatch: Callable[..., Any], **options: Any) -> None:
         """As `run`, but a finding is an AssertionError, and a crash on a normal path is raised."""
         __tracebackhide__ = True
-        report = self.run(
-            dispatch,
-            calls=calls,
-            delivery_tool=delivery_tool,
-            main_calls=main_calls,
-            allowed=allowed,
-            paths=paths,
-        )
+        report = self.run(dispatch, **options)
         error = report.dispatches[-1].error
         if error and [finding["kind"] for finding in report.findings] == ["unproven"]:
             raise error
@@ -189,7 +173,7 @@ class _Run:
                 break
             if _untried(dispatch):
                 report.untried.append(dispatch.path)
-            if dispatch.setbacks > 1:
+            if dispatch.subagent.setbacks > 1:
                 plans.insert(0, replace(plan, setbacks=1))
         return report
 

@@ -8,6 +8,7 @@ from typing import Literal, TypedDict
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages.markers import leaked
 from cleanwindow.messages.tokens import estimate_tokens
+from cleanwindow.messages.wording import listed
 from cleanwindow.testing.dispatch import Dispatch, Leak
 from cleanwindow.testing.tracing import Text, is_readable
 from cleanwindow.windows import Block, Kind, Window, preview_of, window_of, windows_of
@@ -45,8 +46,7 @@ def findings_of(dispatch: Dispatch, leaks: Sequence[Leak]) -> list[Finding]:
 def _listed(things: Sequence[str]) -> str:
     """Says each owner once: "the subagent's thinking, running commentary and output of grep"."""
     owner = things[0].partition("'s ")[0] + "'s "
-    *most, last = [things[0], *(thing.removeprefix(owner) for thing in things[1:])]
-    return f"{', '.join(most)} and {last}" if most else last
+    return listed([things[0], *(thing.removeprefix(owner) for thing in things[1:])])
 
 
 @dataclass(repr=False)
@@ -66,7 +66,7 @@ class Report:
         for first, *rest in self._alike():
             lines.append(first["message"])
             if paths := list(dict.fromkeys(each["path"] for each in rest)):
-                more = f" and {len(paths) - _MOST_NAMED} more" * (len(paths) > _MOST_NAMED)
+                more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
                 lines.append(f"  The same on: {', '.join(paths[:_MOST_NAMED])}{more}.")
         lines = lines or [f"No leak in {len(self.dispatches)} dispatches."]
         if self.untried:

@@ -12,8 +12,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from cleanwindow.ledger import Exchange
-from cleanwindow.messages import Json, blocks_of, plain, text_of
+from cleanwindow.messages import Json, blocks_of, is_failure, plain, text_of
 from cleanwindow.messages.markers import MARKER, markers_in
+from cleanwindow.messages.wording import listed
 from cleanwindow.mock.script import Call
 
 RUN = 16
@@ -95,7 +96,8 @@ class Text:
         match = re.search(pattern, raw, re.IGNORECASE)
         start = raw.rfind(" ", 0, max(match.start() - width // 4, 0)) + 1 if match else 0
         start = max(start, match.start() - width // 2) if match else 0
-        return f"{'…' * (start > 0)}{raw[start : start + width]}{'…' * (start + width < len(raw))}"
+        end = start + width
+        return f"{'…' if start else ''}{raw[start:end]}{'…' if end < len(raw) else ''}"
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -153,8 +155,7 @@ def _written(message: Json, speech: str, waiting: dict[str, Call]) -> Iterator[P
 def _results(message: Json, waiting: dict[str, Call]) -> Iterator[Part]:
     for block in blocks_of(message["content"]):
         if block["type"] == "tool_result" and (call := waiting.pop(block["tool_use_id"], None)):
-            failed = bool(block.get("is_error")) or block.get("status") == "failed"
-            yield Part("tool output", text_of(block), call, failed)
+            yield Part("tool output", text_of(block), call, is_failure(block))
 
 
 def copies_in(
@@ -226,8 +227,7 @@ def origin_of(markers: Sequence[str], exchanges: Sequence[Exchange]) -> str:
     origins = {marker: part.kind for part in written for marker in part.markers}
     example = _example(set(markers).difference(origins), outputs)
     shares = Counter(origins.get(marker, f"tool output{example}") for marker in markers)
-    *most, last = [origin for origin, _ in shares.most_common()]
-    return f"the subagent's {', '.join(most)}{' and ' if most else ''}{last}"
+    return f"the subagent's {listed(origin for origin, _ in shares.most_common())}"
 
 
 def _example(markers: set[str], outputs: Sequence[Part]) -> str:

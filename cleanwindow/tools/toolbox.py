@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from cleanwindow.errors import reading
 from cleanwindow.tools import ToolError, Toolset, tool_schema
 
 MOST_LINES = 400
@@ -38,9 +39,9 @@ class Toolbox(Toolset):
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         super().__init__()
-        self.folder = Path(folder).expanduser().resolve()
-        if not self.folder.is_dir():
-            raise NotADirectoryError(f"A Toolbox needs a folder, and {folder} is not one.")
+        with reading(folder) as path:
+            os.scandir(path).close()
+            self.folder = path.resolve()
         self.add(_LIST_FILES, self._list_files)
         self.add(_GREP, self._grep)
         self.add(_READ_FILE, self._read_file)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from cleanwindow.errors import BadArgument
 from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.tools import Toolset
 from cleanwindow.views.controls import switch
@@ -88,5 +89,5 @@ def _name_called_at(place: str, tools: Toolset) -> str:
     path, _, line = place.rpartition(":")
     text = tools.run("read_file", {"path": path, "start": int(line), "lines": 1})
     if not (call := re.search(r"(\w+)\(", text)):
-        raise ValueError(f"There is no call at {place}.")
+        raise BadArgument(f"There is no call at {place}.")
     return call[1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from anthropic import Anthropic, AsyncAnthropic
 
 from cleanwindow.client import ledger_of
+from cleanwindow.errors import BadArgument
 from cleanwindow.messages import strings_in
 from cleanwindow.messages.request import Request
 from cleanwindow.views.bars import bars_html, bars_text, scale_of
@@ -57,7 +58,7 @@ def show_relay(
     """Draw a client's windows in the order they opened, and look for each fact's text in them."""
     legs = _legs(client)
     if not legs:
-        raise ValueError("This client has had no reply yet, so there is no window to draw.")
+        raise BadArgument("This client has had no reply yet, so there is no window to draw.")
     table = {fact: _fates(fact, legs) for fact in facts}
     whole = [Panel("", [leg.window for leg in legs], limit)]
 

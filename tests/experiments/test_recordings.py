@@ -6,7 +6,7 @@ from support.loopback import HELLO
 from support.readers import replying
 
 from cleanwindow import CHEAP_MODEL, connect, connect_async, ledger_of, text_of
-from cleanwindow.client import client_for, is_live
+from cleanwindow.client import client_for
 from cleanwindow.experiments import compare_briefs, record
 from cleanwindow.experiments.designs import DESIGNS
 from cleanwindow.live import LiveError
@@ -53,7 +53,7 @@ def test_a_reply_is_replayed_with_its_real_counts_and_no_price(hello, server):
     assert {text_of(reply) for reply in replies} == {"Good morning to you."}
     assert repr(ledger_of(client)) == "2 requests: 2 tokens in, 10 out, no known price"
     assert ledger_of(client).exchanges[0]["request"]["model"] == RECORDED_MODEL
-    assert len(server.requests) == 1 and not is_live(client)
+    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize(

@@ -65,14 +65,13 @@ def test_a_fuller_window_gets_the_same_questions_about_the_same_documents(server
 
 
 @pytest.mark.parametrize("error", TOO_LONG.values())
-def test_a_length_that_does_not_fit_is_skipped_aloud(server, error, capsys):
+def test_a_length_that_does_not_fit_is_skipped_aloud(server, error):
     client = local(server, careful, characters=3000, error=error)
     result = fill_window(client, [200, 8])
     assert hits(result) == {"8 documents": [24]}
     for shown in repr(result), result._repr_html_(), repr(fill_window(client, [200])):
         assert "Skipped 200 documents: too long" in shown
-    assert len(measure_recall(client, [500, 32_000])) == 1
-    assert "Skipped 32,000 tokens" in capsys.readouterr().out
+    assert "Skipped 32,000 tokens" in repr(measure_recall(client, [32_000]))
 
 
 def test_another_rejection_is_not_taken_for_a_full_window(server):

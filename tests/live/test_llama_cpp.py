@@ -30,7 +30,6 @@ def test_plain_and_streamed_replies_are_recorded_with_the_servers_counts(client)
     assert [prompt_tokens(reply["usage"]) for reply in ledger_of(client).replies] == [counted] * 2
 
 
-def test_a_length_that_does_not_fit_is_skipped(client, capsys):
+def test_a_length_that_does_not_fit_is_skipped(client):
     assert fill_window(client, [1000]).skipped == ["1,000 documents"]
-    assert measure_recall(client, lengths=[32_000]) == []
-    assert "32,000" in capsys.readouterr().out
+    assert measure_recall(client, lengths=[32_000]).skipped == ["32,000 tokens"]

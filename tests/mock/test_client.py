@@ -20,7 +20,7 @@ from cleanwindow import (
     ledger_of,
     text_of,
 )
-from cleanwindow.client import client_for, is_live
+from cleanwindow.client import client_for
 from cleanwindow.ledger import dollars_for
 from cleanwindow.messages import plain
 from cleanwindow.mock.api import MockAPI, RunawayError, RunawayStopped
@@ -204,7 +204,13 @@ def test_the_ledger_adds_up_across_copies_of_a_client():
 
 @pytest.mark.parametrize("make", [connect, connect_async])
 @pytest.mark.parametrize(
-    "options", [{"api_key": "other"}, {"middleware": []}, {"set_default_headers": {}}]
+    "options",
+    [
+        {"api_key": "other"},
+        {"webhook_key": "other"},
+        {"middleware": []},
+        {"set_default_headers": {}},
+    ],
 )
 def test_a_copy_keeps_its_own_clients_ledger(make, options):
     client, other = make(), make()
@@ -218,7 +224,6 @@ def test_a_client_made_elsewhere_has_no_ledger():
     client = anthropic.Anthropic(api_key="made-up", base_url="http://127.0.0.1")
     with pytest.raises(ValueError, match="made by connect"):
         ledger_of(client)
-    assert not is_live(client)
 
 
 def test_text_and_tokens_are_read_from_objects_and_dicts_alike():
