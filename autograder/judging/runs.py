@@ -91,6 +91,8 @@ class Run(Conversation):
     @property
     def wrong_results(self) -> str | None:
         """A diagnosis, if a result does not hold its own call's output, or holds another's too."""
+        if len(self.results) < sum(len(turn.calls) for turn in self.turns):
+            return "The request after a reply did not answer that reply's calls."
         for result in self.results:
             if not (runs := self._runs_of(result.name, result.input)):
                 return (

@@ -1,12 +1,11 @@
 """Search tasks for a subagent, and a scripted model that marks all it says while doing them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from autograder.scenarios.repository import files_using
+from autograder.judging import files_using
 from cleanwindow.messages.request import Request
-from cleanwindow.mock.script import Call, Reply, Script
+from cleanwindow.mock.script import Call, Reply
 from cleanwindow.testing import Markers
 
 # Each turn is sent again with every later request. So, to be quick, a long search only makes its
@@ -28,6 +27,8 @@ class Search:
     lines: int = 4
     uses: int = 1
     thinks_at_the_end: bool = True
+    text_blocks: int = 1
+    """Of its final reply: 1 or 3."""
 
     @cached_property
     def name(self) -> str:
@@ -47,6 +48,8 @@ class Search:
         return {f"{self.label}/{path.split('/')[-1]}": text for path, text in made.items()}
 
     def reply(self, request: Request) -> Reply:
+        if self.name not in request.instructions:
+            return Reply("I was not told what to look for.")
         markers = Markers(f"{self.seed} {self.label} reply {request.replies}")
         thinking = markers.plant("What do I know so far?")
         if calls := [call for call in self._calls(request.replies) if call.name in request.tools]:
@@ -64,7 +67,8 @@ class Search:
             f"Every use that I saw:\n{listing}\n{markers.new()}",
             markers.plant("Next, replace each use and delete the class."),
         ]
-        return Reply(texts, thinking=thinking if self.thinks_at_the_end else "")
+        summary = texts if self.text_blocks > 1 else "\n".join(texts)
+        return Reply(summary, thinking=thinking if self.thinks_at_the_end else "")
 
     def _calls(self, turn: int) -> list[Call]:
         last = self.replies - 2
@@ -75,16 +79,3 @@ class Search:
             peek = {"path": min(self.sources), "start": 1 + turn % self.lines, "lines": 1}
             calls.append(Call("read_file", peek))
         return calls
-
-
-def searching(searches: Sequence[Search]) -> Script:
-    """A model that works on the last of `searches` whose class it has been told about."""
-    by_name = {search.name: search for search in reversed(searches)}
-
-    def script(request: Request) -> Reply:
-        for name, search in by_name.items():
-            if name in request.instructions:
-                return search.reply(request)
-        return Reply("I was not told what to look for.")
-
-    return script

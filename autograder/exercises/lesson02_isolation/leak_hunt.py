@@ -2,34 +2,38 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
 
-from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.legacy import Exercise, Namespace
+from autograder.judging import Exercise, Namespace, Run
 
-# With this many clean suspects, and this many for each check that has points, guessing earns a
-# point less than once in a million tries.
-_FEWEST_CLEAN = 20
-_FEWEST_LEAKING = 6
+exercise = Exercise(
+    id="leak-hunt",
+    title="Hunt for leaks",
+    names=("leaks",),
+    hints=(
+        "You cannot look inside a dispatcher, but you write every text that it handles. How "
+        "would you recognize one of those texts in the wrong place?",
+        "Use a new marker for every message, task, step and summary. Make your subagent save the "
+        "brief that it receives. Dispatch more than once: a subagent can end in two ways, and a "
+        "dispatcher has nothing to remember until its second call.",
+        "Start with a history of markers, and a list of the texts that no brief may hold.\n"
+        "Dispatch with a summary, and then with None. Use new markers each time.\n"
+        "After each dispatch, search the brief for the texts in your list, and search the history "
+        "for the steps. Then add that dispatch's task, steps and summary to your list.\n"
+        "Return True as soon as you find one, and False at the end.",
+    ),
+)
+
+# With this many of each, guessing earns a point less than once in a million tries.
+_COPIES_OF_CLEAN, _FEWEST_LEAKING = 5, 6
 
 Subagent = Callable[[str], tuple[Sequence[str], str | None]]
 Dispatcher = Callable[[list[str], str, Subagent], None]
 
 
-class Answer(Attempt):
-    leaked: bool
-    """Whether the learner's test made a leaking suspect leak."""
-
-
-class Evidence(TypedDict):
-    answers: list[Answer]
-    """One for each suspect, in the order of the line-up."""
-
-
 @dataclass(frozen=True)
-class _Run:
+class _Dispatch:
     """One dispatch, once the subagent has come back."""
 
     task: str
@@ -46,8 +50,8 @@ class _Suspect:
     """`brief` gives what goes in before the task; `report` gives the messages that come out."""
 
     does: str
-    brief: Callable[[list[str], list[_Run]], Sequence[str]] = lambda history, earlier: []
-    report: Callable[[_Run], Sequence[str]] = lambda run: [run.result]
+    brief: Callable[[list[str], list[_Dispatch]], Sequence[str]] = lambda history, earlier: []
+    report: Callable[[_Dispatch], Sequence[str]] = lambda run: [run.result]
 
 
 def _lines(*texts: object) -> str:
@@ -116,23 +120,17 @@ _REMEMBERED = [
         brief=lambda history, earlier: [run.summary for run in earlier if run.summary],
     ),
 ]
-
-
-def _line_up(seed: int) -> list[_Suspect]:
-    suspects = _CLEAN * math.ceil(_FEWEST_CLEAN / len(_CLEAN))
-    for kind in (_WAY_IN, _WAY_OUT, _AT_THE_CAP, _REMEMBERED):
-        suspects += kind * math.ceil(_FEWEST_LEAKING / len(kind))
-    return random.Random(seed).sample(suspects, len(suspects))
+_LEAKING = {"in": _WAY_IN, "out": _WAY_OUT, "cap": _AT_THE_CAP, "between": _REMEMBERED}
 
 
 def _dispatcher(suspect: _Suspect, crossed: list[str]) -> Dispatcher:
     """Notes in `crossed` what it adds to a brief, and each step that it reports."""
-    earlier: list[_Run] = []
+    earlier: list[_Dispatch] = []
 
     def dispatch(history: list[str], task: str, subagent: Subagent) -> None:
         added = list(suspect.brief(history, earlier))
         steps, summary = subagent(_lines(*added, task))
-        earlier.append(_Run(task, list(steps), summary))
+        earlier.append(_Dispatch(task, list(steps), summary))
         report = suspect.report(earlier[-1])
         history.extend(report)
         crossed.extend([*added, *(s for s in earlier[-1].steps if str(s) in _lines(*report))])
@@ -140,89 +138,66 @@ def _dispatcher(suspect: _Suspect, crossed: list[str]) -> Dispatcher:
     return dispatch
 
 
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def answer_for(suspect: _Suspect) -> Answer:
+@dataclass(kw_only=True)
+class Hunt(Run):
+    kind: str
+    leaked: bool = False
+    """Whether the learner's test made the suspect leak."""
+
+
+@exercise.scenario
+def line_up(code: Namespace, seed: int) -> Iterator[Hunt]:
+    """The suspects are tried in a random order, and reported in the order above."""
+    kinds = {"clean": _CLEAN * _COPIES_OF_CLEAN}
+    kinds |= {k: each * math.ceil(_FEWEST_LEAKING / len(each)) for k, each in _LEAKING.items()}
+    hunts = [
+        (suspect, Hunt("leaks", f"a dispatcher that {suspect.does}", kind=kind))
+        for kind, suspects in kinds.items()
+        for suspect in suspects
+    ]
+    for suspect, hunt in random.Random(seed).sample(hunts, len(hunts)):
         crossed: list[str] = []
-        answer = attempt(lambda: namespace["leaks"](_dispatcher(suspect, crossed)))
-        return {**answer, "leaked": bool(crossed)}
-
-    return Evidence(answers=list(map(answer_for, _line_up(seed))))
-
-
-exercise = Exercise(
-    id="leak-hunt",
-    title="Hunt for leaks",
-    names=("leaks",),
-    scenario=scenario,
-    hints=(
-        "You cannot look inside a dispatcher, but you write every text that it handles. How "
-        "would you recognize one of those texts in the wrong place?",
-        "Use a new marker for every message, task, step and summary. Make your subagent save the "
-        "brief that it receives. Dispatch more than once: a subagent can end in two ways, and a "
-        "dispatcher has nothing to remember until its second call.",
-        "Start with a history of markers, and a list of the texts that no brief may hold.\n"
-        "Dispatch with a summary, and then with None. Use new markers each time.\n"
-        "After each dispatch, search the brief for the texts in your list, and search the history "
-        "for the steps. Then add that dispatch's task, steps and summary to your list.\n"
-        "Return True as soon as you find one, and False at the end.",
-    ),
-)
+        hunt.call(code, _dispatcher(suspect, crossed))
+        hunt.leaked = bool(crossed)
+    return (hunt for _, hunt in hunts)
 
 
-def _misjudged(
-    seed: int, evidence: Evidence, suspects: list[_Suspect], truth: bool
-) -> tuple[str, Answer] | None:
-    given = list(zip(_line_up(seed), evidence["answers"], strict=True))
-    for suspect in suspects:
-        for each, answer in given:
-            if each is suspect and bool(answer["value"]) != truth:
-                said = f"leaks returned {shown(answer['value'])}"
-                return f"{said} for a dispatcher that {suspect.does}. Expected {truth}.", answer
-    return None
-
-
-def _missed(
-    seed: int, evidence: Evidence, suspects: list[_Suspect], *, where: str, needs: str
-) -> str | None:
-    if not (found := _misjudged(seed, evidence, suspects, True)):
+def _missed(hunt: Hunt, kind: str, *, where: str, needs: str) -> str | None:
+    if hunt.kind != kind or hunt.value:
         return None
-    problem, answer = found
-    if answer["leaked"]:
+    problem = f"{hunt.outcome} Expected True."
+    if hunt.leaked:
         return f"{problem}\nYour test made it leak, but did not find that text in {where}."
     return f"{problem}\nYour test never made it leak. That needs {needs}."
 
 
-@exercise.check("leaks runs without an error")
-def answers(seed: int, evidence: Evidence) -> str | None:
-    errors = (answer["error"] for answer in evidence["answers"] if answer["error"])
-    return next((f"leaks raised {error}" for error in errors), None)
+@exercise.check("leaks runs without an error", on=line_up)
+def answers(hunt: Hunt) -> str | None:
+    return hunt.raised
 
 
-@exercise.check("A clean dispatcher is not reported", requires=[answers])
-def clears_the_clean(seed: int, evidence: Evidence) -> str | None:
-    found = _misjudged(seed, evidence, _CLEAN, False)
-    return found[0] if found else None
+@exercise.check("A clean dispatcher is not reported", on=line_up, requires=[answers])
+def clears_the_clean(hunt: Hunt) -> str | None:
+    return f"{hunt.outcome} Expected False." if hunt.kind == "clean" and hunt.value else None
 
 
-@exercise.check("Leaks on the way in are found", 2, [clears_the_clean])
-def way_in(seed: int, evidence: Evidence) -> str | None:
-    needs = "a dispatch with messages in the history"
-    return _missed(seed, evidence, _WAY_IN, where="the brief", needs=needs)
+@exercise.check("Leaks on the way in are found", 2, on=line_up, requires=[clears_the_clean])
+def way_in(hunt: Hunt) -> str | None:
+    return _missed(hunt, "in", where="the brief", needs="a dispatch with messages in the history")
 
 
-@exercise.check("Leaks on the way out are found", 2, [clears_the_clean])
-def way_out(seed: int, evidence: Evidence) -> str | None:
+@exercise.check("Leaks on the way out are found", 2, on=line_up, requires=[clears_the_clean])
+def way_out(hunt: Hunt) -> str | None:
     needs = "a subagent that returns steps and a summary"
-    return _missed(seed, evidence, _WAY_OUT, where="the history", needs=needs)
+    return _missed(hunt, "out", where="the history", needs=needs)
 
 
-@exercise.check("A leak at the turn cap is found", 1, [clears_the_clean])
-def at_the_cap(seed: int, evidence: Evidence) -> str | None:
-    needs = "a subagent that returns steps and None"
-    return _missed(seed, evidence, _AT_THE_CAP, where="the history", needs=needs)
+@exercise.check("A leak at the turn cap is found", 1, on=line_up, requires=[clears_the_clean])
+def at_the_cap(hunt: Hunt) -> str | None:
+    return _missed(hunt, "cap", where="the history", needs="a subagent that returns steps and None")
 
 
-@exercise.check("Leaks from one dispatch to the next are found", 1, [clears_the_clean])
-def between_dispatches(seed: int, evidence: Evidence) -> str | None:
+@exercise.check("Leaks between dispatches are found", 1, on=line_up, requires=[clears_the_clean])
+def between_dispatches(hunt: Hunt) -> str | None:
     needs = "a second dispatch, after one that returned steps and a summary"
-    return _missed(seed, evidence, _REMEMBERED, where="the next brief", needs=needs)
+    return _missed(hunt, "between", where="the next brief", needs=needs)

@@ -1,11 +1,12 @@
 """The scenario of case-file: the probe runs the learner's harness."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypedDict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
 
-from autograder.exercises.lesson10_leaks._cases import case_named
-from autograder.judging.attempts import Attempt, attempt
-from autograder.judging.legacy import Namespace
+from autograder.exercises.lesson10_leaks._cases import Case, case_named
+from autograder.judging import Namespace, Run
+from autograder.judging.conversations import AS_IT_IS
 from cleanwindow import Toolset, ledger_of
 from cleanwindow.messages import Json
 from cleanwindow.testing import LeakProbe, Markers
@@ -15,76 +16,92 @@ from cleanwindow.tools import tool_schema
 BAD_ENDINGS = ("turn_cap", "max_tokens", "refusal", "empty", "overloaded")
 QUERIES = {"search": "overdue refunds from spring", "read": "the newest complaint about them"}
 """What the subagent gives to each of its tools."""
+ORDINARY, ENDING, LATER = range(3)
+"""Where a leak shows. These are also the groups from which a case's leaks are drawn."""
 
 
-class Dispatch(TypedDict):
-    path: str
-    title: str
-    report: Attempt
-    summary: str | None
+@dataclass(kw_only=True)
+class Dispatch(Run):
+    path: str = ""
+    summary: str | None = None
     """The subagent's final text, if it got that far."""
-    first_request: Json | None
+
+    @property
+    def has_summary(self) -> bool:
+        return self.summary is not None and self.summary in str(self.value)
 
 
-class Trial(TypedDict):
-    """One harness, and all the dispatches that the probe made with it."""
+@dataclass(kw_only=True)
+class Trial(Run):
+    """The making of one harness, and all the dispatches that the probe then made with it."""
 
-    built: Attempt
-    dispatches: list[Dispatch]
-    findings: list[Finding]
-    log: str
-    meter: Any
-    tokens: int
+    case_id: str | None
+    dispatches: list[Dispatch] = field(default_factory=list)
+    findings: Annotated[list[Finding], AS_IT_IS] = field(default_factory=list)
+    usual: list[str] = field(default_factory=list)
+    """What a dispatch that goes well leaks. It shows on the other paths too, but counts once."""
+    log: str = ""
+    meter: Any = None
+    tokens: int = 0
+
+    @property
+    def case(self) -> Case | None:
+        return case_named(self.case_id or "")
+
+    def leaks(self, group: int) -> list[Finding]:
+        if group == ORDINARY:
+            return [each for each in reversed(self.findings) if self._group_of(each) == group]
+        return [
+            each
+            for each in self.findings
+            if self._group_of(each) == group
+            and (each["kind"] == "between" or not set(self.usual).issuperset(each["what"]))
+        ]
+
+    def _group_of(self, finding: Finding) -> int:
+        if self.name == "collect" or finding["kind"] == "between" or finding["path"] == "last":
+            return LATER
+        return ORDINARY if finding["path"] in ("no_tools", "finished") else ENDING
 
 
-class Evidence(TypedDict):
-    case: str | None
-    trials: list[Trial]
+def probed(code: Namespace, seed: int) -> Iterator[Trial]:
     """Of `dispatch`, and then of a background job if the case has those."""
+    if not (isinstance(code["CASE_ID"], str) and (case := case_named(code["CASE_ID"]))):
+        yield Trial("dispatch", case_id=None)
+        return
 
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    case_id = namespace["CASE_ID"]
-    if not (isinstance(case_id, str) and (case := case_named(case_id))):
-        return Evidence(case=None, trials=[])
-
-    def trial(call: Callable[[Any, list[Json], str], Any], paths: Sequence[str]) -> Trial:
-        probe, made, reports = LeakProbe(seed), [], {}
-        built = attempt(
-            lambda: made.append(namespace["SubagentHarness"](probe.client, _tools(seed)))
-        )
-        if built["error"]:
-            return Trial(built=built, dispatches=[], findings=[], log="", meter=None, tokens=0)
+    def trial(
+        name: str, call: Callable[[Any, list[Json], str], Any], paths: Sequence[str]
+    ) -> Trial:
+        probe, made, runs = LeakProbe(seed), [], {}
+        trial = Trial(name, case_id=case.id)
+        trial.watch(lambda: made.append(code["SubagentHarness"](probe.client, _tools(seed))))
+        if trial.error:
+            return trial
 
         def dispatch(history: list[Json], task: str) -> Any:
-            reports[task] = attempt(lambda: call(made[0], history, task))
-            return reports[task]["value"]
+            runs[task] = Dispatch(name).watch(lambda: call(made[0], history, task))
+            return runs[task].value
 
         calls = {name: {"query": query} for name, query in QUERIES.items()}
         found = probe.run(dispatch, calls=calls, paths=paths)
-        replies = ledger_of(probe.client).replies
-        return Trial(
-            built=built,
-            dispatches=[
-                Dispatch(
-                    path=each.path,
-                    title=each.title,
-                    report=reports[each.task],
-                    summary=each.summary if each.subagent.concluded else None,
-                    first_request=each.exchanges[0]["request"] if each.exchanges else None,
-                )
-                for each in found.dispatches
-            ],
-            findings=found.findings,
-            log=str(attempt(lambda: list(getattr(made[0], case.log)))["value"]),
-            meter=attempt(lambda: getattr(made[0], case.meter))["value"],
-            tokens=sum(r["usage"]["input_tokens"] + r["usage"]["output_tokens"] for r in replies),
-        )
+        for each in found.dispatches:
+            trial.dispatches.append(run := runs[each.task])
+            run.path, run.situation, run.exchanges = each.path, each.title, each.exchanges[:1]
+            run.summary = each.summary if each.subagent.concluded else None
+        trial.findings = found.findings
+        usages = [reply["usage"] for reply in ledger_of(probe.client).replies]
+        trial.tokens = sum(each["input_tokens"] + each["output_tokens"] for each in usages)
+        trial.log = str(Run(case.log).watch(lambda: list(getattr(made[0], case.log))).value)
+        trial.meter = Run(case.meter).watch(lambda: getattr(made[0], case.meter)).value
+        return trial
 
-    trials = [trial(lambda harness, *job: harness.dispatch(*job), BAD_ENDINGS)]
+    direct = trial("dispatch", lambda harness, *job: harness.dispatch(*job), BAD_ENDINGS)
+    usual = [what for finding in direct.leaks(ORDINARY) for what in finding["what"]]
+    yield replace(direct, usual=usual)
     if "background" in case.features:
-        trials.append(trial(lambda harness, *job: harness.collect(harness.submit(*job)), ()))
-    return Evidence(case=case.id, trials=trials)
+        later = trial("collect", lambda harness, *job: harness.collect(harness.submit(*job)), ())
+        yield replace(later, usual=usual)
 
 
 def _tools(seed: int) -> Toolset:
