@@ -8,9 +8,7 @@ from functools import partial
 
 import pytest
 
-from autograder.judging import attempts
-from autograder.judging.attempts import attempt
-from autograder.judging.legacy import Exercise
+from autograder.judging import Exercise, Run, attempts
 from autograder.judging.observe import CheckInterrupted, observe
 from autograder.judging.render import verdict_text
 from autograder.judging.verdict import judge
@@ -31,7 +29,9 @@ STUCK = {
 
 
 def exercise_with(scenario):
-    return Exercise(scenario, id="made-up", title="Made up", names=("answer",), hints=("", "", ""))
+    exercise = Exercise("made-up", "Made up", ("answer",), ("", "", ""))
+    exercise.scenario(scenario)
+    return exercise
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +42,7 @@ def this_file_is_the_graders(monkeypatch):
 def calling(namespace, seed):
     answer = namespace["answer"]
     is_async = inspect.iscoroutinefunction(answer)
-    return {"call": attempt(partial(asyncio.run, answer()) if is_async else answer)}
+    yield Run("answer").watch(partial(asyncio.run, answer()) if is_async else answer)
 
 
 def defined(source, **given):
@@ -81,7 +81,7 @@ def test_a_check_needs_no_thread(monkeypatch):
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
     seen = observe(exercise_with(calling), defined("async def answer(): return 7"), 0)
-    assert seen["evidence"]["call"]["value"] == 7
+    assert seen["evidence"]["calling"][0]["value"] == 7
 
 
 def test_a_crash_is_held_unless_the_learners_code_is_in_it():
@@ -91,7 +91,7 @@ def test_a_crash_is_held_unless_the_learners_code_is_in_it():
     ours = exercise_with(lambda namespace, seed: 1 / 0)
     assert observe(ours, namespace, 0)["trouble"] == "held"
 
-    ours.check("It crashes", 1)(lambda seed, evidence: evidence["absent"])
+    ours.check("It crashes", 1, on=ours.scenarios)(lambda run: None)
     verdict = judge(ours, 0, {"evidence": {}})
     assert verdict.held and "The grader itself failed" in verdict.message
     assert "0 of 1" not in verdict_text(verdict)
