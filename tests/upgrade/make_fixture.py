@@ -1,8 +1,9 @@
-"""Makes d790b39.tar.xz: what that release's users have on their disks.
+"""Makes COMMIT.tar.xz: what the users of a release have on their disks.
 
-The archive is made once and never edited. To see it made again, install commit d790b39 in an
-environment of its own, and run this file with that environment's Python. All the work is done by
-the release's commands and notebooks. Marks go in through nbgrader, as the formgrader's do.
+An archive is made once and never edited. To see it made again, install that commit in an
+environment of its own, and run `make_fixture.py COMMIT` with that environment's Python. All the
+work is done by the release's commands and notebooks. Marks go in through nbgrader, as the
+formgrader's do. The first release, d790b39, had neither groups nor held work.
 
 | In the archive | Holds |
 |---|---|
@@ -36,6 +37,20 @@ MARKS = [
     ("override", "dispatch-tool-check", 3, "Credit for the plan we discussed."),
     ("resubmitted", WRITTEN, 1, None),
 ]
+EXTRA_CREDIT = {"007": 0.5}
+RELEASE = sys.argv[-1]
+if HAS_GROUPS := RELEASE != "d790b39":
+    STUDENTS += ["red1", "red2", "held", "settled", "review"]
+    MARKS += [
+        ("red1", WRITTEN, 3, "Well shared."),
+        ("red2", WRITTEN, 3, "Well shared."),
+        ("held", WRITTEN, 2, "Come and see me."),
+        ("settled", WRITTEN, 6, None),
+        ("settled", "fake-isolation-check", 9, "It runs on my machine."),
+        ("review", WRITTEN, 4, "About the first answer."),
+        ("review", "fake-isolation-check", 7, None),
+    ]
+    EXTRA_CREDIT["review"] = 2
 
 
 def run(*command, exit_code=0):
@@ -50,7 +65,7 @@ def answered(assignment, only=None, prose="The whole history crossed back."):
         for folder in ("exercises", "solutions")
     )
     for cell, solution in zip(exercises.cells, solutions.cells, strict=True):
-        if cell.metadata.nbgrader.solution and (only is None or cell.id in only):
+        if cell.metadata.get("nbgrader", {}).get("solution") and (only is None or cell.id in only):
             cell.source = solution.source if cell.cell_type == "code" else prose
     return exercises
 
@@ -86,7 +101,8 @@ def canvas_download(name, file_id, texts):
         for student, text in texts.items():
             late = "_LATE" if student == "007" else ""
             number = STUDENTS.index(student)
-            archive.writestr(f"example{late}_{500 + number}_{file_id + number}_work.ipynb", text)
+            sender = "red" if student == "red1" else "example"
+            archive.writestr(f"{sender}{late}_{500 + number}_{file_id + number}_work.ipynb", text)
 
 
 def make_downloads():
@@ -99,13 +115,23 @@ def make_downloads():
     for n, student in enumerate(STUDENTS):
         roster.append(f"{student},Zoë,Example {n},login{n},{500 + n},Participant {900 + n}")
         sheet.append(f"Participant {900 + n},,Submitted for grading,,30.00,Yes")
+    if HAS_GROUPS:
+        groups = ["group", *("Red" if each.startswith("red") else "" for each in STUDENTS)]
+        roster = list(map(",".join, zip(roster, groups, strict=True)))
     save("downloads/roster.csv", "\n".join(roster))
     save("downloads/worksheet.csv", "\n".join(sheet))
     texts = {"007": solved, "blank": blank, "unreadable": solved[:900]}
     texts |= dict.fromkeys(["override", "resubmitted", "unmarked"], first)
+    if HAS_GROUPS:
+        held = answered(ASSIGNMENT)
+        (cell,) = (cell for cell in held.cells if cell.id == "fake-isolation")
+        cell.source = "import not_installed\nrun_subagent = handle_dispatch = not_installed.answer"
+        texts |= dict.fromkeys(["held", "settled"], nbformat.writes(held))
+        texts |= {"red1": solved, "review": blank}
     canvas_download("first", 1000, texts)
     again = nbformat.writes(answered(ASSIGNMENT, prose="On second thoughts, all of it crossed."))
-    canvas_download("second", 2000, {"resubmitted": again})
+    resubmitted = {"resubmitted", "review"}.intersection(STUDENTS)
+    canvas_download("second", 2000, dict.fromkeys(sorted(resubmitted), again))
     save(f"exchange/late/{NOTEBOOK}.ipynb", first)
     save("exchange/late/timestamp.txt", "2027-02-01 12:00:00 UTC")
 
@@ -123,7 +149,8 @@ def make_course():
             grade = gradebook.find_grade(cell, *place)
             grade.manual_score, grade.needs_manual_grade = score, False
             gradebook.find_comment(cell.removesuffix("-check"), *place).manual_comment = comment
-        gradebook.find_grade(WRITTEN, NOTEBOOK, ASSIGNMENT, "007").extra_credit = 0.5
+        for student, points in EXTRA_CREDIT.items():
+            gradebook.find_grade(WRITTEN, NOTEBOOK, ASSIGNMENT, student).extra_credit = points
         gradebook.db.commit()
     run("autograder", "grade", exit_code=1)
     run("autograder", "collect", ASSIGNMENT, "../downloads/second.zip")
@@ -138,7 +165,7 @@ def ownerless(member):
 
 
 def main():
-    target = Path(__file__).resolve().with_name("d790b39.tar.xz")
+    target = Path(__file__).resolve().with_name(f"{RELEASE}.tar.xz")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         run("cleanwindow", "learner", "--copy-only")
         make_solved()
