@@ -57,7 +57,7 @@ def test_a_row_says_what_was_called_what_came_back_and_what_was_expected():
 
 def test_an_error_is_no_result_and_gets_no_advice():
     message = diagnosis(Row(expected=None, mistakes={None: "Advice."}), lambda: 1 / 0)
-    assert "raised ZeroDivisionError" in message and "Advice" not in message
+    assert "raised ZeroDivisionError" in message and message.endswith("Expected None.")
 
 
 def test_an_answer_may_change_its_arguments():
