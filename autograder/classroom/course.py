@@ -12,7 +12,7 @@ from typing import Self
 
 from nbgrader.api import Gradebook
 
-from autograder.classroom import database
+from autograder.classroom import database, staging
 from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.notebooks.assignments import assignments
@@ -86,6 +86,7 @@ class Course:
             with self._lock(), database.explaining_errors(self.gradebook_file):
                 if self.gradebook_file.exists():
                     database.require_writable(self.gradebook_file)
+                staging.finish(self.root)
                 yield
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -1,22 +1,26 @@
-"""`autograder collect ASSIGNMENT ZIP_OR_FOLDER [--student ID] [--regroup]`"""
+"""`autograder collect ASSIGNMENT ZIP_OR_FOLDER [--newest] [--student ID] [--regroup]`"""
 
 import argparse
-import tempfile
-from collections import defaultdict
-from pathlib import Path, PurePosixPath
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from autograder.classroom.course import Course
 from autograder.classroom.gradebook.results import mark_ungraded
-from autograder.classroom.lms.collect_report import Report
-from autograder.classroom.lms.downloads import unpack
-from autograder.classroom.lms.feedback_zip import feedback_zip
-from autograder.classroom.lms.filing import file_upload, keep_originals
-from autograder.classroom.lms.groups import grouped_for, keep_groups
+from autograder.classroom.lms.downloads import Member, folder_name, unpack
+from autograder.classroom.lms.filing import Filing
 from autograder.classroom.lms.matching import Owner, ids_in, owner_of
-from autograder.classroom.lms.students import Students, has_roster
-from autograder.classroom.lms.uploads import Files, choose
+from autograder.classroom.lms.students import Students, grouped_for, groups_file, has_roster
+from autograder.classroom.lms.uploads import Upload, choose
+from autograder.classroom.staging import Changes, changing
 from autograder.errors import UserError
 from autograder.judging.render import printable
+
+_OTHER_NAME = (
+    "Matched by Canvas id, under another name. If that is a group's, give "
+    "`autograder init --roster` the groups and collect again"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="ZIP_OR_FOLDER",
         help="a Canvas or Moodle download, or files and folders named by student id",
+    )
+    parser.add_argument(
+        "--newest",
+        action="store_true",
+        help="take this download as newer than the work that is filed, whatever its dates say",
     )
     parser.add_argument(
         "--student",
@@ -39,118 +48,155 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@dataclass
+class _Report:
+    outcomes: dict[str, str] = field(default_factory=dict)
+    """By student."""
+    lists: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    remarks: list[str] = field(default_factory=list)
+    not_filed: list[str] = field(default_factory=list)
+
+    def add(self, student: str, owner: Owner, outcome: str) -> None:
+        self.outcomes[student] = outcome
+        if owner.late and outcome != "kept":
+            self.lists["Marked LATE by Canvas (no penalty is applied)"].append(student)
+        if owner.by_name:
+            self.lists["Matched by name alone"].append(student)
+        elif owner.other_name:
+            self.lists[_OTHER_NAME].append(f"{student} (as {owner.name})")
+        if owner.group:
+            self.lists[f"Group {owner.group}"].append(student)
+
+    def lines(self, assignment: str, originals: Path) -> list[str]:
+        count = Counter(self.outcomes.values())
+        counts = ", ".join(f"{count[e]} {e}" for e in ("new", "replaced", "unchanged", "kept"))
+        lines = [f"{assignment}: {counts}. The originals are in {originals}."]
+        lines += [f"{title}: {', '.join(ids)}" for title, ids in sorted(self.lists.items()) if ids]
+        if self.remarks:
+            lines += ["Worth a look:", *(f"  {remark}" for remark in self.remarks)]
+        if self.not_filed:
+            lines += ["Not filed:", *(f"  {problem}" for problem in self.not_filed)]
+            lines.append(f"To file one yourself: autograder collect {assignment} FILE --student ID")
+        return lines
+
+
 def run(options: argparse.Namespace) -> int:
-    course = Course.here()
+    course, report = Course.here(), _Report()
     course.require_assignment(options.assignment)
+    if course.root.is_relative_to(options.download.resolve()):
+        raise UserError(
+            f"{options.download} holds the course itself. Name the download's own folder."
+        )
     with course.locked():
-        report = _collect(course, options)
-    for line in report.lines():
+        with changing(course.root) as changes:
+            originals = _collect(course, options, changes, report)
+        mark_ungraded(course)
+    for line in report.lines(options.assignment, originals.relative_to(course.root)):
         print(printable(line))
     return 0 if report.outcomes else 1
 
 
-def _collect(course: Course, options: argparse.Namespace) -> Report:
+def _collect(
+    course: Course, options: argparse.Namespace, changes: Changes, report: _Report
+) -> Path:
+    """Returns the download's folder under originals/."""
     assignment, notebook_name = options.assignment, course.notebook_name(options.assignment)
+    members = unpack(options.download, changes.scratch)
+    if not changes.scratch.exists():
+        raise UserError(f"{options.download} holds no files.")
+    originals: Path = course.originals / assignment / folder_name(changes.scratch)
+
     students = enrolled = Students.of(course)
-    if options.student and not has_roster(course):
-        students = enrolled.joined_by([options.student])
+    if not has_roster(course):
+        names = [member.name for member in members if not member.is_link]
+        ids = [options.student] if options.student else ids_in(names, notebook_name)
+        students = enrolled.joined_by(ids)
     if options.student and options.student not in students.by_id:
         raise UserError(f"No student has the id {options.student!r}.")
+    students, regrouped = _grouped(course, options, students, report)
 
-    originals, links = _unpack(course, assignment, options.download)
-    report = Report(assignment, originals.relative_to(course.root))
-    report.not_filed += [f"{link}: it is a link, and links are not followed" for link in links]
-    paths = sorted(path for path in originals.rglob("*") if path.is_file())
-    names = [PurePosixPath(*path.relative_to(originals).parts) for path in paths]
-    if not options.student and not has_roster(course):
-        students = enrolled.joined_by(ids_in(names, notebook_name))
-
-    as_collected = grouped_for(course, assignment, students)
-    moved = {student for student, _ in students.groups.items() ^ as_collected.groups.items()}
-    if not options.regroup:
-        students = as_collected
-        if moved and not options.student:
-            report.remarks.append(
-                f"the roster now has other groups for {', '.join(sorted(moved))}. This assignment "
-                "keeps those that it was first collected with, unless you add --regroup"
-            )
-
-    files = _sort_by_student(names, students, notebook_name, options.student, report)
-    try:
-        _file_each(
-            course, files, bool(options.student), moved if options.regroup else set(), report
-        )
-        if report.groups:
-            keep_groups(course, assignment, students)
-        filed = {each for each in students.by_id if (course.submitted / each / assignment).exists()}
-        report.enrolled = sorted(filed - enrolled.by_id.keys())
-        report.absent = sorted(enrolled.by_id.keys() - filed)
-        with course.gradebook() as gradebook:
-            for student in report.enrolled:
-                gradebook.add_student(student)
-    finally:
-        if report.outcomes["replaced"]:
-            feedback_zip(course, assignment).unlink(missing_ok=True)
-        mark_ungraded(course)
-    return report
-
-
-def _unpack(course: Course, assignment: str, download: Path) -> tuple[Path, list[PurePosixPath]]:
-    """The download's folder under originals/, and the links that were left out of it."""
-    if course.root.is_relative_to(download.resolve()):
-        raise UserError(f"{download} holds the course itself. Name the download's own folder.")
-    with tempfile.TemporaryDirectory(prefix=".collect-", dir=course.root) as scratch:
-        unpacked = Path(scratch, "files")
-        links = unpack(download, unpacked)
-        if not unpacked.exists():
-            raise UserError(f"{download} holds no files.")
-        return keep_originals(course, assignment, unpacked), links
-
-
-def _sort_by_student(
-    names: list[PurePosixPath],
-    students: Students,
-    notebook_name: str,
-    all_from: str | None,
-    report: Report,
-) -> dict[str, Files]:
-    files_by_student: dict[str, Files] = defaultdict(dict)
-    for name in names:
-        owner = owner_of(name, students, notebook_name)
-        if all_from:
-            # Numbers that match nobody may not be an LMS's, as in work_2_3_final.ipynb.
-            account, file_id = (
-                (owner.account, owner.canvas_file_id) if owner.students else ("", None)
-            )
-            owner = Owner((all_from,), account=account, canvas_file_id=file_id, late=owner.late)
-        for student in owner.students:
-            files_by_student[student][name] = owner
-        if not owner.students:
-            report.not_filed.append(f"{name}: {owner.problem}")
-    return files_by_student
-
-
-def _file_each(
-    course: Course, files: dict[str, Files], by_hand: bool, regrouped: set[str], report: Report
-) -> None:
-    assignment, originals = report.assignment, course.root / report.originals
-    starter = course.released_notebook(assignment).read_bytes()
-    for student, own in sorted(files.items()):
+    starter = json.loads(course.released_notebook(assignment).read_bytes())["cells"]
+    uploads = _by_student(members, students, notebook_name, options.student, report)
+    for student, files in sorted(uploads.items()):
         try:
-            upload, on_choice = choose(originals, own, assignment, starter)
-            outcome, remarks = file_upload(
-                course,
-                student,
-                assignment,
-                upload,
-                originals,
-                by_hand=by_hand,
-                regrouped=student in regrouped,
-            )
+            upload, remarks = choose(changes.scratch, files, assignment, starter)
+            filing = Filing(course, student, assignment, upload, originals.name)
+            is_forced = options.student or student in regrouped
+            why = "" if is_forced else filing.why_kept(students, starter, options.newest)
         except UserError as error:
             earlier = course.submitted_notebook(student, assignment).exists()
             stays = " (their earlier submission stays)" if earlier else ""
             report.not_filed.append(f"{student}{stays}: {error}")
+            continue
+        if why:
+            filing.keep(changes)
         else:
-            remarks = remarks if outcome == "kept" else on_choice + remarks
-            report.add(student, upload.owner, outcome, remarks)
+            remarks += filing.file(changes, by_hand=bool(options.student))
+        if why and not filing.is_same:
+            report.lists[f"Kept the filed work, as {why}"].append(student)
+            report.add(student, upload.owner, "kept")
+        else:
+            report.remarks += [f"{student}: {remark}" for remark in remarks]
+            outcome = "unchanged" if filing.is_same else "replaced" if filing.present else "new"
+            report.add(student, upload.owner, outcome)
+
+    if any(file.owner.group for files in uploads.values() for file in files):
+        changes.write_record(groups_file(course, assignment), students.groups)
+    _enrol_and_list_absent(course, assignment, enrolled, report)
+    if not originals.exists():
+        originals.parent.mkdir(parents=True, exist_ok=True)
+        changes.scratch.rename(originals)
+    return originals
+
+
+def _grouped(
+    course: Course, options: argparse.Namespace, students: Students, report: _Report
+) -> tuple[Students, set[str]]:
+    """The class in the groups to collect with, and who has changed group with --regroup."""
+    as_collected = grouped_for(course, options.assignment, students)
+    moved = {student for student, _ in students.groups.items() ^ as_collected.groups.items()}
+    if options.regroup:
+        return students, moved
+    if moved and not options.student:
+        report.remarks.append(
+            f"the roster now has other groups for {', '.join(sorted(moved))}. This assignment "
+            "keeps those that it was first collected with, unless you add --regroup"
+        )
+    return as_collected, set()
+
+
+def _by_student(
+    members: list[Member], students: Students, notebook_name: str, all_from: str, report: _Report
+) -> dict[str, list[Upload]]:
+    uploads = defaultdict(list)
+    for member in members:
+        owner = owner_of(member.name, students, notebook_name)
+        if member.is_link:
+            owner = Owner(problem="it is a link, and links are not followed")
+        elif all_from:
+            # Numbers that match nobody may not be an LMS's, as in work_2_3_final.ipynb.
+            known = owner if owner.students else Owner()
+            account, file_id = known.account, known.canvas_file_id
+            owner = Owner((all_from,), account=account, canvas_file_id=file_id, late=owner.late)
+        for student in owner.students:
+            uploads[student].append(Upload(member.name, owner, member.date))
+        if not owner.students:
+            report.not_filed.append(f"{member.name}: {owner.problem}")
+    return uploads
+
+
+def _enrol_and_list_absent(
+    course: Course, assignment: str, enrolled: Students, report: _Report
+) -> None:
+    if added := sorted(report.outcomes.keys() - enrolled.by_id.keys()):
+        report.lists["There is no roster, so these ids were added"] = added
+        with course.gradebook() as gradebook:
+            for student in added:
+                gradebook.add_student(student)
+    report.lists["No submission"] = sorted(
+        each.id
+        for each in enrolled.by_id.values()
+        if each.id not in report.outcomes
+        and not each.is_test_student
+        and not (course.submitted / each.id / assignment).exists()
+    )

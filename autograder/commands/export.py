@@ -1,12 +1,16 @@
 """`autograder export [--fill SHEET] [--assignment ASSIGNMENT]`"""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
+from nbgrader.api import Gradebook
+
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.results import refresh_results
+from autograder.classroom.gradebook.entries import entry_of
+from autograder.classroom.gradebook.results import page_of, refresh_results
 from autograder.classroom.lms.feedback_zip import write_feedback_zip
-from autograder.classroom.lms.sheets import Request, fill
+from autograder.classroom.lms.sheets import fill
 from autograder.classroom.lms.students import Students
 from autograder.errors import UserError
 from autograder.files import write_whole
@@ -46,15 +50,36 @@ def _export(course: Course, options: argparse.Namespace) -> None:
     if waiting := sum(bool(grade.to_mark) for grade in grades):
         print(f"Submissions without a score until their answers are marked: {waiting}")
 
-    for assignment in [options.assignment] if options.assignment else course.assignment_ids:
-        for line in write_feedback_zip(course, assignment, students, grades):
-            print(printable(line))
+    with course.gradebook() as gradebook:
+        page_for, alike = partial(page_of, course, gradebook), partial(_marked_alike, gradebook)
+        for assignment in [options.assignment] if options.assignment else course.assignment_ids:
+            for line in write_feedback_zip(
+                course, assignment, students, grades, page_for=page_for, marked_alike=alike
+            ):
+                print(printable(line))
 
     if options.fill:
         copy = course.filled / options.fill.name
         if copy.resolve() == options.fill.resolve():
             raise UserError(f"{options.fill} is already filled in. Use the LMS's own export.")
-        request = Request(options.fill, options.assignment, options.column, options.scale)
-        content, report = fill(course, request, students, grades)
+        content, report = fill(
+            course,
+            options.fill,
+            students,
+            grades,
+            only=options.assignment,
+            title=options.column,
+            scale=options.scale,
+        )
         write_whole(copy, content)
         print(printable("\n".join([f"Wrote {copy}", *report])))
+
+
+def _marked_alike(gradebook: Gradebook, assignment: str, members: list[str]) -> bool:
+    def marks(student: str) -> object:
+        entry = entry_of(gradebook, student, assignment)
+        scores = {name: (each.score, each.waiting) for name, each in entry.grades.items()}
+        comments = {name: each.text or "" for name, each in entry.comments.items()}
+        return scores, comments, entry.penalty or 0
+
+    return all(marks(each) == marks(members[0]) for each in members[1:])

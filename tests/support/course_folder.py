@@ -3,7 +3,9 @@
 import io
 import shutil
 import zipfile
+from datetime import datetime, timedelta
 from functools import cache
+from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,6 +22,7 @@ student_id,first_name,last_name,email,canvas_id
 twin1,Pat,Placeholder,pat1@example.org,
 twin2,Pat,Placeholder,pat2@example.org,
 """
+_downloads = count()
 
 
 def autograder(*arguments):
@@ -47,16 +50,19 @@ def add_roster(text):
     return autograder("init", ".", "--roster", "../roster.csv")
 
 
-def zipped(files):
+def zipped(files, date=(2026, 3, 1, 12, 0, 0)):
     content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(content, "w") as archive:
         for name, data in files.items():
-            archive.writestr(name, data)
+            entry = zipfile.ZipInfo(name, date) if isinstance(name, str) else name
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
     return content.getvalue()
 
 
-def collect(files, *options):
-    Path("../download.zip").write_bytes(zipped(files))
+def collect(files, *options, date=None):
+    """Unless it is given a date, each download is a minute newer than the one before."""
+    date = date or (datetime(2026, 3, 1) + timedelta(minutes=next(_downloads))).timetuple()[:6]
+    Path("../download.zip").write_bytes(zipped(files, date))
     return autograder("collect", ASSIGNMENT, "../download.zip", *options)
 
 

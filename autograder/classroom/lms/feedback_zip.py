@@ -1,64 +1,73 @@
-"""Packs an assignment's feedback pages for the bulk upload of Canvas or Moodle."""
+"""Packs an assignment's feedback pages under the names by which Canvas or Moodle delivers them."""
 
 import io
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
-
-from nbgrader.api import Gradebook
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.entries import entry_of
-from autograder.classroom.gradebook.results import page_of
-from autograder.classroom.gradebook.table import GradeRow
-from autograder.classroom.lms.addresses import Address, address_of
-from autograder.classroom.lms.groups import grouped_for
-from autograder.classroom.lms.students import Students
+from autograder.classroom.lms.filing import history_of
+from autograder.classroom.lms.matching import Owner, owner_of
+from autograder.classroom.lms.sheets import Grade
+from autograder.classroom.lms.students import Students, grouped_for, is_canvas_user, number_in
+from autograder.classroom.lms.tables import squashed
 from autograder.files import write_whole
 
-_NO_UPLOAD = Address(problem="their work did not come from Canvas or Moodle")
+_NO_UPLOAD = "their work did not come from Canvas or Moodle"
 _MEMBER_LEFT_OUT = "a group gets one page, and another member is left out"
 _MEMBERS_DIFFER = "a group gets one page, and its members' marks or comments differ"
 
 
-def feedback_zip(course: Course, assignment: str) -> Path:
-    return course.root / "returns" / f"{assignment}-feedback.zip"
+@dataclass(frozen=True)
+class Address:
+    prefix: str = ""
+    """What the file's name must start with."""
+    upload: str = ""
+    """The same for all the members of a group."""
+    addressee: str = ""
+    """Set where the reader may not be this student alone, so the page must not show their id."""
+    in_canvas: bool = False
+    problem: str = ""
 
 
 def write_feedback_zip(
-    course: Course, assignment: str, students: Students, grades: Sequence[GradeRow]
+    course: Course,
+    assignment: str,
+    students: Students,
+    grades: Sequence[Grade],
+    *,
+    page_for: Callable[[str, str, str], str],
+    marked_alike: Callable[[str, list[str]], bool],
 ) -> list[str]:
-    """Returns a report, which is empty for an assignment that no LMS collected."""
-    path, students = feedback_zip(course, assignment), grouped_for(course, assignment, students)
+    """Returns a report, which is empty for an assignment that no LMS collected.
+
+    `page_for(student, assignment, addressee)` makes a page that names no student.
+    """
+    path, students = course.feedback_zip(assignment), grouped_for(course, assignment, students)
     path.unlink(missing_ok=True)
-    work = {
-        each.student_id: each
-        for each in grades
-        if each.assignment == assignment and each.status != "missing"
-    }
-    found = {student: address_of(course, student, assignment, students) for student in work}
-    if not any(found.values()):
+    work = {e.student_id: e for e in grades if e.assignment == assignment and e.status != "missing"}
+    addresses = {student: address_of(course, student, assignment, students) for student in work}
+    if all(address.problem == _NO_UPLOAD for address in addresses.values()):
         return []
-    addresses = {student: address or _NO_UPLOAD for student, address in found.items()}
     readers = defaultdict(list)
     for student, address in addresses.items():
         readers[address.upload or (student,)].append(student)
 
     content, sent, left_out = io.BytesIO(), [], defaultdict(list)
-    with course.gradebook() as gradebook, zipfile.ZipFile(content, "w") as archive:
+    with zipfile.ZipFile(content, "w") as archive:
         for members in readers.values():
             causes = [_why_no_page(course, work[e]) or addresses[e].problem for e in members]
-            if any(causes) or not _are_marked_alike(gradebook, assignment, members):
+            if any(causes) or (members[1:] and not marked_alike(assignment, members)):
                 shared_cause = _MEMBER_LEFT_OUT if any(causes) else _MEMBERS_DIFFER
                 for student, cause in zip(members, causes, strict=True):
                     left_out[cause or shared_cause].append(student)
                 continue
             address = addresses[members[0]]
             if addressee := address.addressee or ("your group" if members[1:] else ""):
-                page = page_of(course, gradebook, members[0], assignment, addressee).encode()
+                page = page_for(members[0], assignment, addressee).encode()
             else:
-                page = _page_file(course, work[members[0]]).read_bytes()
+                page = course.feedback_page(members[0], assignment).read_bytes()
             entry = zipfile.ZipInfo(f"{address.prefix}{assignment}-feedback.html")
             archive.writestr(entry, page, zipfile.ZIP_DEFLATED)
             sent += members
@@ -77,22 +86,48 @@ def write_feedback_zip(
     return report
 
 
-def _page_file(course: Course, grade: GradeRow) -> Path:
-    folder = course.feedback / grade.student_id / grade.assignment
-    return (folder / course.notebook_name(grade.assignment)).with_suffix(".html")
+def address_of(course: Course, student: str, assignment: str, students: Students) -> Address:
+    """Of their latest upload to an LMS. Today's roster decides whose an upload is."""
+    history, address = history_of(course, student, assignment), Address(problem=_NO_UPLOAD)
+    for filed in reversed(history):
+        owner = owner_of(filed.path, students, course.notebook_name(assignment))
+        if not owner.account:
+            continue
+        if student not in owner.students:
+            shared = _address(owner, students).upload if owner.group or owner.other_name else ""
+            problem = "the roster does not show that the upload is theirs"
+            address = Address(upload=shared, problem=problem)
+            if filed.by_hand:
+                continue
+            return address
+        address = _address(owner, students)
+        if address.addressee and filed is not history[-1]:
+            problem = "the work was replaced, and its upload may have been shared with others"
+            return Address(upload=address.upload, problem=problem)
+        return address
+    return address
 
 
-def _why_no_page(course: Course, grade: GradeRow) -> str:
+def _address(owner: Owner, students: Students) -> Address:
+    number = number_in(owner.account)
+    addressee = owner.group or (owner.name if owner.by_name or owner.other_name else "")
+    if is_canvas_user(owner.account):
+        # Canvas takes the first two numbers between underscores as the user's and the file's ids.
+        name = squashed(owner.name)
+        name = f"student{name}" if name in ("", "anon") or name.isdigit() else name
+        prefix = f"{name}_{number}_{owner.canvas_file_id}_"
+        return Address(prefix, f"file {owner.canvas_file_id}", addressee, in_canvas=True)
+    if not number:
+        return Address(problem="Moodle's default group has no number to send a file to")
+    if owner.group and students.having(owner.account):
+        # Some versions export by the group's number, and import by the participant's.
+        return Address(problem=f"Moodle may take {owner.group}'s number for a participant's")
+    prefix = f"{owner.name.replace('_', ' ').lstrip('.~')}_{number}_assignsubmission_file_"
+    return Address(prefix, owner.account, addressee)
+
+
+def _why_no_page(course: Course, grade: Grade) -> str:
     if grade.to_mark is None:
         return f"the status is {grade.status}"
-    return "" if _page_file(course, grade).is_file() else "`autograder grade` must remake the page"
-
-
-def _are_marked_alike(gradebook: Gradebook, assignment: str, members: list[str]) -> bool:
-    def marks(student: str) -> object:
-        entry = entry_of(gradebook, student, assignment)
-        scores = {name: (each.score, each.waiting) for name, each in entry.grades.items()}
-        comments = {name: each.text or "" for name, each in entry.comments.items()}
-        return scores, comments, entry.penalty or 0
-
-    return all(marks(each) == marks(members[0]) for each in members[1:])
+    page = course.feedback_page(grade.student_id, grade.assignment)
+    return "" if page.is_file() else "`autograder grade` must remake the page"

@@ -1,8 +1,7 @@
 """Puts chosen uploads under submitted/, and remembers enough to keep the newest there."""
 
-import hashlib
-import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from autograder.classroom.course import (
@@ -11,14 +10,25 @@ from autograder.classroom.course import (
     fingerprint_of,
     notebooks_in,
     read_record,
-    write_record,
 )
-from autograder.classroom.lms.uploads import Upload, time_of
-from autograder.files import write_whole
+from autograder.classroom.lms.downloads import TIME_ZONES
+from autograder.classroom.lms.matching import owner_of
+from autograder.classroom.lms.students import Students
+from autograder.classroom.lms.uploads import Upload, identified, time_of
+from autograder.classroom.staging import Changes
+from cleanwindow.messages import Json
+
+_OLDER = "this download has older work"
+_UNSURE = "nothing shows which is newer (if this download is, add --newest)"
+_BY_HAND = "you filed it with --student (if this download is newer, add --newest)"
+_SEEN = "you have replaced or edited this download's notebook"
+_STARTER = "this download has the untouched starter"
 
 
 @dataclass(frozen=True)
 class Filed:
+    """What is stored about an upload."""
+
     original: str
     """The path under originals/<assignment>/."""
     digest: str
@@ -26,6 +36,8 @@ class Filed:
     late: bool
     by_hand: bool = False
     """Whether the instructor said whose it is."""
+    date: str = ""
+    """The latest that a download has given it, in ISO form."""
 
     @property
     def path(self) -> PurePosixPath:
@@ -39,96 +51,132 @@ def history_of(course: Course, student: str, assignment: str) -> list[Filed]:
     return [Filed(**each) for each in record.get("filed", [])]
 
 
-def keep_originals(course: Course, assignment: str, unpacked: Path) -> Path:
-    """Moves a download to a folder named after its content, so a rerun adds no second copy."""
-    digest = hashlib.sha256()
-    for path in sorted(path for path in unpacked.rglob("*") if path.is_file()):
-        with path.open("rb") as file:
-            digest.update(bytes(path.relative_to(unpacked)))
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    folder = course.originals / assignment / f"download-{digest.hexdigest()[:12]}"
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        unpacked.rename(folder)
-    return folder
+class Filing:
+    """One student's work on one assignment, as it is filed now, and an upload to replace it."""
 
-
-def file_upload(
-    course: Course,
-    student: str,
-    assignment: str,
-    upload: Upload,
-    download: Path,
-    *,
-    by_hand: bool,
-    regrouped: bool,
-) -> tuple[str, list[str]]:
-    """Returns what happened (new, replaced, unchanged or kept), and remarks on it."""
-    original, owner = f"{download.name}/{upload.name}", upload.owner
-    notebook = course.submitted_notebook(student, assignment)
-    timestamp_file = notebook.with_name(TIMESTAMP_FILE)
-    history = history_of(course, student, assignment)
-    present = notebooks_in(notebook.parent)
-    same = present == [notebook] and notebook.read_bytes() == upload.content
-    if present and not (by_hand or regrouped):
-        newer, passed_over = (
-            _is_newer(upload, history, timestamp_file),
-            f"passed over {upload.name}",
+    def __init__(
+        self, course: Course, student: str, assignment: str, upload: Upload, download: str
+    ) -> None:
+        """`download` is the name of the upload's folder in originals/."""
+        self._course, self._student, self._assignment = course, student, assignment
+        self._upload, self._original = upload, f"{download}/{upload.name}"
+        self._notebook = course.submitted_notebook(student, assignment)
+        self._timestamp = self._notebook.with_name(TIMESTAMP_FILE)
+        self._history_file = _history_file(course, student, assignment)
+        self._history = history_of(course, student, assignment)
+        # Work that was put in submitted/ in another way has no history.
+        self._last = self._history[-1] if self._history else Filed("", "", None, late=False)
+        self.present = notebooks_in(self._notebook.parent)
+        self.is_same = (
+            self.present == [self._notebook] and self._notebook.read_bytes() == upload.content
         )
-        if newer is False or any(each.original == original for each in history):
-            why = f"{passed_over}: what is filed is more recent"
-            return ("unchanged", []) if same else ("kept", [why])
-        if not (newer or same) and any(each.digest == upload.digest for each in history):
-            why = "this very notebook was filed before, and was then replaced or edited"
-            return "kept", [f"{passed_over}: {why}"]
-        if upload.untouched and not same:
-            return "kept", [f"{passed_over}: it is the untouched starter"]
 
-    # Later work is at least as late, so only a new time or Canvas itself can end lateness.
-    remarks = []
-    was_late = bool(history) and history[-1].late
-    late = owner.late or (was_late and not owner.canvas_file_id)
-    if was_late and not late:
-        remarks.append("Canvas marked their earlier upload LATE, but not this one")
-    if present and not same:
-        _set_aside(course, student, assignment)
-        if timestamp_file.exists() and not upload.timestamp:
+    def why_kept(self, students: Students, starter: list[Json], newest: bool) -> str:
+        """Why the present work must stay, if it must. `newest` is the instructor's word."""
+        upload, last = self._upload, self._last
+        if not self.present:
+            return ""
+        is_rerun = any(each.original == self._original for each in self._history)
+        newer = self._is_newer_by_lms()
+        if self.is_same:
+            return _SEEN if is_rerun or newer is False else ""
+        if upload.untouched:
+            return _STARTER
+        if newer and not (is_rerun or last.by_hand):
+            return ""
+        collected = [each for each in self._history if not each.by_hand]
+        if upload.digest in (each.digest for each in [last, *collected[-1:]]):
+            return _SEEN  # Filing it again would undo the instructor's repair or choice.
+        if last.by_hand:
+            return "" if newest and newer is not False else _BY_HAND
+        why = _OLDER if newer is False else "" if newest else self._why_not_by_date(students)
+        return why if why and self._holds_work(starter) else ""
+
+    def file(self, changes: Changes, by_hand: bool) -> list[str]:
+        """Returns remarks for the instructor."""
+        upload, last, remarks = self._upload, self._last, []
+        file_id = upload.owner.canvas_file_id
+        # Later work is at least as late, so only a new time or Canvas itself can end lateness.
+        late = upload.owner.late or (last.late and not file_id)
+        if last.late and not late:
+            remarks.append("Canvas marked their earlier upload LATE, but not this one")
+        if not self.is_same and self.present and self._timestamp.exists() and not upload.timestamp:
             remarks.append(
                 f"the new work has no time, so the earlier {TIMESTAMP_FILE} and any late penalty "
-                f"stay. To change that, edit {timestamp_file.relative_to(course.root)}"
+                f"stay. To change that, edit {self._timestamp.relative_to(self._course.root)}"
             )
-    if upload.timestamp:
-        write_whole(timestamp_file, upload.timestamp)
-    write_whole(notebook, upload.content)
-    for other in set(present) - {notebook}:
-        other.unlink()
+        if not self.is_same or file_id != last.canvas_file_id or self._has_new_timestamp():
+            self._write_work(changes)
 
-    # A fresh download of the work that the instructor chose leaves it their choice.
-    by_hand |= same and bool(history) and history[-1].by_hand
-    filed = Filed(original, upload.digest, owner.canvas_file_id, late, by_hand)
-    record = {"filed": [asdict(each) for each in [*history, filed]]}
-    write_record(_history_file(course, student, assignment), record)
-    return "unchanged" if same else "replaced" if present else "new", remarks
+        # A fresh download of the work that the instructor chose leaves it their choice.
+        by_hand |= self.is_same and last.by_hand
+        filed = Filed(self._original, upload.digest, file_id, late, by_hand, self._latest_date())
+        self._write_history(changes, [*self._history, filed])
+        return remarks
 
+    def keep(self, changes: Changes) -> None:
+        """Leaves the work as it is. If it came from this upload, a later date still counts."""
+        if self._upload.digest == self._last.digest and self._latest_date() != self._last.date:
+            last = replace(self._last, date=self._latest_date())
+            self._write_history(changes, [*self._history[:-1], last])
 
-def _is_newer(upload: Upload, history: list[Filed], timestamp_file: Path) -> bool | None:
-    """None when nothing tells."""
-    file_id = upload.owner.canvas_file_id
-    last_id = max((each.canvas_file_id or 0 for each in history), default=0)
-    if file_id and last_id and file_id != last_id:
-        return file_id > last_id
-    if upload.timestamp and timestamp_file.exists():
-        uploaded, present = time_of(upload.timestamp), time_of(timestamp_file.read_bytes())
-        if uploaded != present:
-            return uploaded > present
-    return None
+    def _is_newer_by_lms(self) -> bool | None:
+        """By Canvas's file ids, or the times from nbgrader's exchange. None if neither tells."""
+        file_id, last_id = self._upload.owner.canvas_file_id, self._last.canvas_file_id
+        if file_id and last_id and file_id != last_id:
+            return file_id > last_id
+        if self._upload.timestamp and self._timestamp.exists():
+            time, last_time = time_of(self._upload.timestamp), time_of(self._timestamp.read_bytes())
+            if time != last_time:
+                return time > last_time
+        return None
 
+    def _why_not_by_date(self, students: Students) -> str:
+        upload, last = self._upload, self._last
+        newer = None
+        # A download's date shows only what one account held then, and not when it was handed in.
+        account = owner_of(last.path, students, self._notebook.name).account
+        if upload.date and self._history and account == upload.owner.account:
+            if last.date and upload.date.isoformat() != last.date:
+                newer = upload.date.isoformat() > last.date
+            elif not last.date:  # It cannot have been downloaded after it was collected.
+                collected = datetime.fromtimestamp(self._history_file.stat().st_mtime)
+                newer = upload.date > collected + TIME_ZONES or None
+        if newer is False:
+            return _OLDER
+        if any(each.digest == upload.digest for each in self._history):
+            return _UNSURE  # An old download that was zipped again has new dates.
+        # Files named by id were put together by the instructor, who collects them to file them.
+        return _UNSURE if upload.owner.account and not newer else ""
 
-def _set_aside(course: Course, student: str, assignment: str) -> None:
-    folder = course.submitted / student / assignment
-    copy = course.originals / assignment / "replaced" / student / fingerprint_of(folder)[:12]
-    if not copy.exists():
-        shutil.copytree(folder, copy, symlinks=True)
+    def _holds_work(self, starter: list[Json]) -> bool:
+        filed = (replace(self._upload, content=path.read_bytes()) for path in self.present)
+        return not all(identified(each, self._assignment, starter).untouched for each in filed)
+
+    def _has_new_timestamp(self) -> bool:
+        present = self._timestamp.read_bytes() if self._timestamp.exists() else None
+        return bool(self._upload.timestamp) and self._upload.timestamp != present
+
+    def _latest_date(self) -> str:
+        date = self._upload.date.isoformat() if self._upload.date else ""
+        return max(date, self._last.date) if self._upload.digest == self._last.digest else date
+
+    def _write_work(self, changes: Changes) -> None:
+        course, folder = self._course, self._notebook.parent
+        course.withdraw(self._student, self._assignment)
+        if self.present and not self.is_same:
+            aside = course.originals / self._assignment / "replaced" / self._student
+            aside /= fingerprint_of(folder)[:12]
+            for path in [*self.present, *folder.glob(TIMESTAMP_FILE)]:
+                changes.write(aside / path.name, path.read_bytes())
+        for other in set(self.present) - {self._notebook}:
+            changes.remove(other)
+        changes.write(self._notebook, self._upload.content)
+        if self._upload.timestamp:
+            changes.write(self._timestamp, self._upload.timestamp)
+
+    def _write_history(self, changes: Changes, history: list[Filed]) -> None:
+        changes.write_record(self._history_file, {"filed": list(map(asdict, history))})
 
 
 def _history_file(course: Course, student: str, assignment: str) -> Path:

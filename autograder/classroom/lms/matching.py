@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from autograder.classroom.lms.students import (
+    TEST_STUDENT,
     Student,
     Students,
     canvas_user,
@@ -134,6 +135,8 @@ def _canvas_owner(part: str, students: Students) -> Owner | None:
     owners = [_canvas_reading(each, students) for each in readings]
     found = [owner for owner in owners if owner.students] or owners[:1]
     owner = found[0] if len(found) == 1 else _one_of(_students_of(found))
+    if owner.problem and named(owner.name) in TEST_STUDENT:
+        return replace(owner, problem="it is from Canvas's test student")
     advice = "Give Canvas's gradebook or its list of groups to `autograder init --roster`"
     return _advised(owner, advice)
 

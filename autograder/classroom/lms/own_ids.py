@@ -5,8 +5,7 @@ from pathlib import Path
 
 from autograder.classroom.course import Course
 from autograder.classroom.lms.filing import history_of
-from autograder.classroom.lms.groups import grouped_for
-from autograder.classroom.lms.students import Student, Students, label
+from autograder.classroom.lms.students import Student, Students, grouped_for, label
 from autograder.judging.exercise import exercise_named
 from autograder.notebooks.assignments import assignments
 

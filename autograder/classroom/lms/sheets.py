@@ -4,159 +4,156 @@ import codecs
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.table import GradeRow, points
-from autograder.classroom.lms.columns import canvas_columns, moodle_columns
-from autograder.classroom.lms.roster import POINTS_POSSIBLE, is_canvas, read_roster
-from autograder.classroom.lms.rows import Match, match_rows
+from autograder.classroom.lms.cells import Match, canvas_columns, match_rows, moodle_columns
+from autograder.classroom.lms.roster import POINTS_POSSIBLE, Roster, read_roster
 from autograder.classroom.lms.students import Students
-from autograder.classroom.lms.tables import Row, Table, squashed
+from autograder.classroom.lms.tables import Row, squashed
 from autograder.errors import UserError
 
 _CANVAS_MARKS = {"ex": "excused", "n/a": "not assigned to them in Canvas (N/A)"}
+_REPLACED = "replaced a different grade"
 
 
-@dataclass(frozen=True)
-class Request:
-    sheet: Path
-    assignment: str | None
-    column: str | None
-    scale: bool
+class Grade(Protocol):
+    """What an LMS needs of a row of grades.csv."""
 
-
-@dataclass
-class _Filling:
-    """What one assignment's scores would do to its column."""
-
-    values: dict[int, str] = field(default_factory=dict)
-    """By line."""
-    replaced: list[str] = field(default_factory=list)
-    remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    @property
+    def student_id(self) -> str: ...
+    @property
+    def assignment(self) -> str: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def score(self) -> float | None: ...
+    @property
+    def max_score(self) -> float: ...
+    @property
+    def to_mark(self) -> int | None: ...
 
 
 def fill(
-    course: Course, request: Request, students: Students, grades: Sequence[GradeRow]
+    course: Course,
+    sheet: Path,
+    students: Students,
+    grades: Sequence[Grade],
+    *,
+    only: str | None,
+    title: str | None,
+    scale: bool,
 ) -> tuple[bytes, list[str]]:
-    """The filled-in sheet, and a report of what was and was not filled."""
-    roster = read_roster(request.sheet)
-    table = roster.table
-    if is_canvas(table):
-        names = [request.assignment] if request.assignment else {e.assignment for e in grades}
-        columns = canvas_columns(table, sorted(names), request.column)
+    """The filled-in sheet, and a report. `only` is an assignment, and `title` its column's."""
+    roster = read_roster(sheet)
+    if roster.is_canvas:
+        names = [only] if only else sorted({grade.assignment for grade in grades})
+        columns = canvas_columns(roster.table, names, title)
     else:
-        columns = moodle_columns(table, request.assignment)
+        columns = moodle_columns(roster.table, only)
 
-    edits: dict[int, dict[int, str]] = defaultdict(dict)
+    edits: dict[Row, dict[int, str]] = defaultdict(dict)
     report, refusals, strangers = [], [], set()
     for assignment, column in columns.items():
-        heading = table.header.text(column.index)
+        heading = roster.table.header.text(column.index)
         own = [grade for grade in grades if grade.assignment == assignment]
         handed_in = {grade.student_id for grade in own if grade.status != "missing"}
-        matches, unmatched = match_rows(course, assignment, roster, students, handed_in)
-        strangers.update(unmatched)
-        filling = _filling(table, column.index, matches, own, request.scale)
-        if column.guessed and filling.replaced:
+        matches = match_rows(course, assignment, roster, students, handed_in)
+        strangers |= roster.students.keys() - {match.row for match in matches.values()}
+        values, remarks = _fill_column(roster, column.index, matches, own, scale)
+        if column.guessed and _REPLACED in remarks:
             refusals.append(
                 f"{heading!r} holds other grades, and may not be the column of {assignment}. "
                 f'To replace them, add --assignment {assignment} --column "{heading}".'
             )
             continue
-        for line, value in filling.values.items():
-            edits[line][column.index] = value
-        report.append(f"{assignment}: {len(filling.values)} filled in under {heading!r}")
-        remarks = filling.remarks | {"replaced a different grade": filling.replaced}
-        report += [f"  {why}: {', '.join(ids)}" for why, ids in sorted(remarks.items()) if ids]
+        for row, value in values.items():
+            edits[row][column.index] = value
+        report.append(f"{assignment}: {len(values)} filled in under {heading!r}")
+        report += [f"  {why}: {', '.join(ids)}" for why, ids in sorted(remarks.items())]
     if len(refusals) == len(columns):
         raise UserError(" ".join(refusals))
 
     report += [f"Not filled in: {refusal}" for refusal in refusals]
     if left_out := {each.assignment for each in grades if each.score is not None} - columns.keys():
         report.append(f"Graded, but not filled in: {', '.join(sorted(left_out))}")
-    if strangers:
-        lines = ", ".join(map(str, sorted(strangers)))
+    if lines := ", ".join(map(str, sorted(row.line for row in strangers))):
         report.append(f"Matched to no one student, and left alone: lines {lines}")
-    if not is_canvas(table):
+    if not roster.is_canvas:
         report.append(
             "Moodle skips a row whose grade or feedback has changed since the worksheet was "
             "downloaded. Use a fresh one, and upload it before the feedback."
         )
-    mark = codecs.BOM_UTF8 if request.sheet.read_bytes().startswith(codecs.BOM_UTF8) else b""
-    return mark + table.edited(edits).encode(), report
+    mark = codecs.BOM_UTF8 if sheet.read_bytes().startswith(codecs.BOM_UTF8) else b""
+    return mark + roster.table.edited(edits).encode(), report
 
 
-def _filling(
-    table: Table, column: int, matches: dict[str, Match], grades: list[GradeRow], scale: bool
-) -> _Filling:
-    filling = _Filling()
+def _fill_column(
+    roster: Roster, column: int, matches: dict[str, Match], grades: list[Grade], scale: bool
+) -> tuple[dict[Row, str], dict[str, list[str]]]:
+    """The new values, and each remark with the students whom it is about."""
+    values, remarks = {}, defaultdict(list)
     for grade in grades:
         student = grade.student_id
         if not (match := matches.get(student)):
             if grade.score is not None:
-                filling.remarks["scored, but not in the sheet"].append(student)
+                remarks["scored, but not in the sheet"].append(student)
             continue
         row, old = match.row, match.row.text(column)
-        if closed := _why_closed(table, row, old):
-            filling.remarks[f"{closed}, so left alone"].append(student)
+        if closed := _why_closed(roster, row, old):
+            remarks[f"{closed}, so left alone"].append(student)
             continue
         if grade.score is None:
             why = "answers still to mark" if grade.to_mark else grade.status
             outcome = "the sheet's old grade stays" if old else "left empty"
-            filling.remarks[f"{why}, so {outcome}"].append(student)
+            remarks[f"{why}, so {outcome}"].append(student)
             continue
 
-        written_maximum = _maximum(table, row, column)
-        maximum = _checked_maximum(table, column, written_maximum, grade, scale)
+        maximum, decimal_mark = _maximum(roster, row, column, grade, scale)
         score = round(grade.score * maximum / grade.max_score, 2)
         replaces = bool(old) and _number(old) != score
         if match.conflict or (match.doubt and replaces):
-            filling.remarks[f"{match.conflict or match.doubt}, so left alone"].append(student)
-        elif score > maximum and not is_canvas(table):
-            filling.remarks["above the maximum, which Moodle skips, so left alone"].append(student)
+            remarks[f"{match.conflict or match.doubt}, so left alone"].append(student)
+        elif score > maximum and not roster.is_canvas:
+            remarks["above the maximum, which Moodle skips, so left alone"].append(student)
         else:
-            decimal_mark = "," if "," in written_maximum else "."
-            filling.values[row.line] = points(score).replace(".", decimal_mark)
-            filling.replaced += [student] * replaces
+            values[row] = f"{score:.10g}".replace(".", decimal_mark)
+            if replaces:
+                remarks[_REPLACED].append(student)
             if remark := match.doubt or (score > maximum and "above the maximum"):
-                filling.remarks[f"filled in, but {remark}"].append(student)
-    return filling
+                remarks[f"filled in, but {remark}"].append(student)
+    return values, remarks
 
 
-def _why_closed(table: Table, row: Row, old: str) -> str:
+def _why_closed(roster: Roster, row: Row, old: str) -> str:
     """Why the cell takes no score, if it takes none."""
-    if "gradecanbechanged" in table.headings:
-        changeable = row.text(table.headings.index("gradecanbechanged"))
-        if changeable.casefold() == "no":
-            return "locked in Moodle"
+    if roster.table.cell(row, "gradecanbechanged").casefold() == "no":
+        return "locked in Moodle"
     if old and _number(old) is None:
         return _CANVAS_MARKS.get(old.casefold(), f"the sheet has {old!r} in place of points")
     return ""
 
 
-def _maximum(table: Table, row: Row, column: int) -> str:
-    if not is_canvas(table):
-        return row.text(table.headings.index("maximumgrade"))
-    found = (each for each in table.rows if POINTS_POSSIBLE in map(squashed, each.cells))
-    return next((each.text(column) for each in found), "")
-
-
-def _checked_maximum(
-    table: Table, column: int, written: str, grade: GradeRow, scale: bool
-) -> float:
-    maximum = _number(written)
-    if not maximum:
+def _maximum(roster: Roster, row: Row, column: int, grade: Grade, scale: bool) -> tuple[float, str]:
+    """The most that the cell takes, and the decimal mark with which the sheet writes that."""
+    table = roster.table
+    if roster.is_canvas:
+        found = (each for each in table.rows if POINTS_POSSIBLE in map(squashed, each.cells))
+        written = next((each.text(column) for each in found), "")
+    else:
+        written = table.cell(row, "maximumgrade")
+    if not (maximum := _number(written)):
         raise UserError(
             f"{table.path} has {written!r} as the maximum of {table.header.text(column)!r}, "
             "where a number of points should be. Export the sheet from the LMS again."
         )
     if maximum != grade.max_score and not scale:
         raise UserError(
-            f"{grade.assignment} is out of {points(grade.max_score)}, but the sheet has it out of "
+            f"{grade.assignment} is out of {grade.max_score:g}, but the sheet has it out of "
             f"{written}. Change the LMS's maximum, or add --scale."
         )
-    return maximum
+    return maximum, "," if "," in written else "."
 
 
 def _number(text: str) -> float | None:

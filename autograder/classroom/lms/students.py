@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from autograder.classroom.course import Course, read_record, write_record
@@ -11,7 +12,8 @@ from autograder.classroom.lms.tables import folded, squashed, tidy
 
 # An id becomes a folder's name, and part of nbgrader's globs, URLs and `+`-separated names.
 SAFE_ID = re.compile(r"\w([\w.@-]{0,78}\w)?")
-GROUPS_FILE = "groups.json"
+TEST_STUDENT = frozenset({"name:studenttest", "name:teststudent"})
+"""The name keys of the student that Canvas makes up for its Student View."""
 
 
 def label(text: str) -> str:
@@ -58,6 +60,10 @@ class Student:
     """Empty for a student in no group, and None where the roster does not say."""
 
     @property
+    def is_test_student(self) -> bool:
+        return bool(self.canvas_id and self.name_keys & TEST_STUDENT)
+
+    @property
     def stand_ins(self) -> set[str]:
         numbers = (number_in(each) for each in self.aliases if each.startswith(participant("")))
         return set(map(stand_in, numbers))
@@ -95,7 +101,7 @@ class Students:
     def of(cls, course: Course) -> Self:
         if not course.gradebook_file.exists():
             return cls([])
-        aliases, groups = read_record(course.aliases_file), read_record(course.root / GROUPS_FILE)
+        aliases, groups = read_record(course.aliases_file), read_record(groups_file(course))
         with course.gradebook() as gradebook:
             return cls(
                 Student(
@@ -131,6 +137,18 @@ class Students:
         return {each for each in found if label(each) == label(text)} or found
 
 
+def groups_file(course: Course, assignment: str = "") -> Path:
+    """The latest roster's groups, or those that an assignment was collected with."""
+    return (course.originals / assignment if assignment else course.root) / "groups.json"
+
+
+def grouped_for(course: Course, assignment: str, students: Students) -> Students:
+    """The class in this assignment's groups or, before it has any, in the roster's."""
+    if not (kept := read_record(groups_file(course, assignment))):
+        return students
+    return Students(replace(each, group=kept.get(each.id)) for each in students.by_id.values())
+
+
 def has_roster(course: Course) -> bool:
     """Only a roster puts a student in the record of aliases."""
     return bool(read_record(course.aliases_file))
@@ -151,6 +169,6 @@ def save_students(course: Course, students: Sequence[Student]) -> None:
     write_record(course.aliases_file, aliases)
     if listed := {each.id: each.group for each in students if each.group is not None}:
         # A roster that names a group lists all of its members.
-        renewed, before = set(listed.values()), read_record(course.root / GROUPS_FILE)
+        renewed, before = set(listed.values()), read_record(groups_file(course))
         kept = {student: group for student, group in before.items() if group not in renewed}
-        write_record(course.root / GROUPS_FILE, kept | listed)
+        write_record(groups_file(course), kept | listed)

@@ -3,8 +3,10 @@
 import csv
 import io
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from autograder.errors import UserError
@@ -12,10 +14,11 @@ from autograder.errors import UserError
 MAX_TABLE_BYTES = 20_000_000
 _HEADER_WITHIN_LINES = 20
 _DELIMITERS = ",;\t|"
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     line: int
     cells: list[str]
@@ -35,22 +38,25 @@ class Table:
     header: Row
     rows: list[Row]
 
-    @property
+    @cached_property
     def headings(self) -> list[str]:
         return [squashed(cell) for cell in self.header.cells]
 
     def records(self) -> Iterator[Row]:
         """The rows, less blank ones and repeats of the header."""
-        headings = self.headings
         for row in self.rows:
-            if any(map(tidy, row.cells)) and list(map(squashed, row.cells)) != headings:
+            if any(map(tidy, row.cells)) and list(map(squashed, row.cells)) != self.headings:
                 yield row
 
-    def edited(self, edits: Mapping[int, Mapping[int, str]]) -> str:
-        """The file's text, with new values by line and column. Other rows are left untouched."""
+    def cell(self, row: Row, heading: str) -> str:
+        """Empty if the table has no such column."""
+        return row.text(self.headings.index(heading)) if heading in self.headings else ""
+
+    def edited(self, edits: Mapping[Row, Mapping[int, str]]) -> str:
+        """The file's text, with new values by row and column. Other rows are left untouched."""
         parts = [self.preamble, self.header.raw]
         for row in self.rows:
-            if values := edits.get(row.line):
+            if values := edits.get(row):
                 padded = row.cells + [""] * (len(self.header.cells) - len(row.cells))
                 cells = [values.get(column, cell) for column, cell in enumerate(padded)]
                 line_end = row.raw[len(row.raw.rstrip("\r\n")) :]
@@ -65,8 +71,7 @@ class Table:
 
 def tidy(text: str) -> str:
     """One spelling for accents and spaces, without the invisible marks that pasting leaves."""
-    visible = text.translate(dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff")))
-    return " ".join(unicodedata.normalize("NFC", visible).split())
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
 
 
 def folded(text: str) -> str:
@@ -79,16 +84,10 @@ def squashed(text: str) -> str:
     return "".join(filter(str.isalnum, folded(text)))
 
 
-def read_table(path: Path, known_headings: Collection[str]) -> Table:
-    """The header is the line that, split at one of the delimiters, has the most known headings."""
+def read_table(path: Path, known: Set[str], identifying: Set[str]) -> Table:
+    """`known` are the headings to look for. The header must have one that is `identifying`."""
     lines = _lines_of(path)
-
-    def known_in(guess: tuple[int, str]) -> int:
-        cells = lines[guess[0]].split(guess[1])
-        return len({squashed(cell) for cell in cells}.intersection(known_headings))
-
-    top = range(min(len(lines), _HEADER_WITHIN_LINES))
-    start, delimiter = max(((line, each) for line in top for each in _DELIMITERS), key=known_in)
+    start, delimiter = _find_header(path, lines, known, identifying)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, line = [], start + 1
     try:
@@ -109,6 +108,30 @@ def read_table(path: Path, known_headings: Collection[str]) -> Table:
                 f"Put quotation marks around any value that holds {delimiter!r}.",
             )
     return table
+
+
+def _find_header(
+    path: Path, lines: list[str], known: Set[str], identifying: Set[str]
+) -> tuple[int, str]:
+    """The index of the line, and the delimiter, that give the most known headings."""
+
+    def headings(index: int, delimiter: str) -> set[str]:
+        return set(map(squashed, lines[index].split(delimiter)))
+
+    top = product(range(min(len(lines), _HEADER_WITHIN_LINES)), _DELIMITERS)
+    start, delimiter = max(top, key=lambda guess: len(headings(*guess) & known))
+    if headings(start, delimiter) & identifying:
+        return start, delimiter
+    for index, delimiter in product(range(_HEADER_WITHIN_LINES, len(lines)), _DELIMITERS):
+        if headings(index, delimiter) & identifying:
+            raise UserError(
+                f"{path} has its header on line {index + 1}, and only the first "
+                f"{_HEADER_WITHIN_LINES} lines are searched for it. Delete the lines above it."
+            )
+    raise UserError(
+        f"{path} has no column that identifies a student. Head one student_id, username or "
+        f"email. Line {start + 1} reads {lines[start].strip()[:100]!r}."
+    )
 
 
 def _lines_of(path: Path) -> list[str]:

@@ -155,9 +155,9 @@ def test_another_assignments_download_replaces_nothing(course, capsys):
 
 def test_a_rerun_changes_nothing_and_undoes_nothing(course):
     first = {f"{MOODLE_ZOE}/a.ipynb": b"first"}
-    collect(first)
+    collect(first, date=(2026, 1, 1, 0, 0, 0))
     before = contents(course.root)
-    collect(first)
+    collect(first, date=(2026, 1, 1, 0, 0, 0))
     assert contents(course.root) == before
 
     course.submitted_notebook("007", ASSIGNMENT).write_bytes(b"mended")
@@ -189,8 +189,28 @@ def test_a_real_timestamp_is_kept_and_gives_the_order(course):
     assert hand_in(*noon.values()) == noon
     assert hand_in(b"morning", "2026-03-01T13:00:00+05:00") == noon
     assert hand_in(b"nonsense", "soon") == noon
-    collect({f"{MOODLE_ZOE}/a.ipynb": b"new", f"{MOODLE_ZOE}/timestamp.txt": "2000-01-01"})
+    collect(
+        {f"{MOODLE_ZOE}/a.ipynb": b"new", f"{MOODLE_ZOE}/timestamp.txt": "2000-01-01"}, "--newest"
+    )
     assert contents(course.submitted / "007" / ASSIGNMENT) == noon | {NOTEBOOK: b"new"}
+
+
+def test_a_rerun_leaves_a_time_that_the_instructor_changed(course):
+    download = {"007/a.ipynb": b"work", "007/timestamp.txt": "2026-03-02 12:00:00 UTC"}
+    collect(download)
+    timestamp = course.submitted / "007" / ASSIGNMENT / "timestamp.txt"
+    timestamp.write_text("2026-03-01 12:00:00 UTC")
+    collect(download)
+    assert timestamp.read_text() == "2026-03-01 12:00:00 UTC"
+
+
+def test_canvas_test_student_is_not_missing_and_needs_no_roster(course, capsys):
+    with course.gradebook() as gradebook:
+        gradebook.add_student("0a1b", first_name="Test", last_name="Student", lms_user_id="598")
+    collect({"e_501_1_a.ipynb": b"work", "studenttest_599_2_a.ipynb": b"a trial"})
+    output = capsys.readouterr().out
+    assert "No submission: 012, twin1, twin2\n" in output
+    assert "it is from Canvas's test student" in output
 
 
 def test_links_are_not_followed(course, tmp_path, capsys):

@@ -31,8 +31,9 @@ def test_a_penalty_stops_at_zero(course):
 
 
 def test_a_resubmission_hides_the_old_score(course):
+    collect({"e_501_1_a.ipynb": b"work"})
     record_grades(course, "007", written=2)
-    collect({"e_LATE_501_1_a.ipynb": b"broken"})
+    collect({"e_LATE_501_2_a.ipynb": b"broken"})
     row = exported(course, "status", "auto_score", "score", "marked_late")["007"]
     assert row == ["not-graded", "", "", "yes"]
 
@@ -54,8 +55,8 @@ def test_nbgrader_export_gives_the_same_table(course):
 def test_lateness_outlives_a_resubmission_until_canvas_ends_it(course, capsys):
     collect({"e_LATE_501_1_a.ipynb": b"first"})
     collect({"emailed.ipynb": b"second"}, "--student", "007")
-    collect({"007.ipynb": b"third"})
+    collect({"007.ipynb": b"third"}, "--newest")
     assert exported(course, "marked_late")["007"] == ["yes"]
-    collect({"e_501_2_a.ipynb": b"after an extension"})
+    collect({"e_501_2_a.ipynb": b"after an extension"}, "--newest")
     assert "earlier upload LATE, but not this one" in capsys.readouterr().out
     assert exported(course, "marked_late")["007"] == [""]

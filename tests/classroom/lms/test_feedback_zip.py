@@ -6,7 +6,7 @@ from support.course_folder import ASSIGNMENT, add_roster, autograder, collect, e
 from support.lms import exported
 from support.marking import configure, mark
 
-from autograder.classroom.lms.addresses import address_of
+from autograder.classroom.lms.feedback_zip import address_of
 from autograder.classroom.lms.students import Students
 
 WORKSHEET = """\
@@ -79,7 +79,7 @@ def test_a_group_that_moodle_could_mistake_has_no_address(course):
 def test_work_filed_by_hand_goes_only_to_the_students_own_account(course):
     collect({"examplezoë_501_9_a.ipynb": b"work"}, "--student", "012")
     assert not address(course, "012").prefix
-    collect({f"Sam Sample_42{FILE}/a.ipynb": b"second"})
+    collect({f"Sam Sample_42{FILE}/a.ipynb": b"second"}, "--newest")
     collect({"examplezoë_501_9_a.ipynb": b"third"}, "--student", "012")
     assert address(course, "012").prefix == f"Sam Sample_42{FILE}_"
 

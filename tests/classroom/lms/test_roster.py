@@ -2,8 +2,7 @@ import unicodedata
 
 import pytest
 
-from autograder.classroom.lms.enrolment import enrol
-from autograder.classroom.lms.roster import read_roster
+from autograder.classroom.lms.roster import enrol, read_roster
 from autograder.classroom.lms.students import Students
 from autograder.errors import UserError
 
@@ -49,6 +48,9 @@ def load(tmp_path):
         unicodedata.normalize("NFD", PLAIN),
         'Name,Student ID\nZoë Example,007\n"O\'Sample, Sam",012',
         CANVAS,
+        CANVAS.replace("599,,", "599,0a1b2c,"),
+        "id,name,canvas_id\n007,Zoë Example,1\n012,Sam O'Sample,2\n3,Test Student,3\n",
+        "A title\n" * 19 + PLAIN,
         '"First name","Last name","ID number","Email address",Groups\n'
         "Zoë,Example,007,zoe@example.org,\nSam,O'Sample,012,sam@example.org,\n",
     ],
@@ -66,6 +68,8 @@ def test_every_way_of_saving_gives_the_same_class(load, text):
         ("", "is empty"),
         ("student_id,name\n", "lists no students"),
         ("first_name,last_name\nZoë,Example\n", "no column that identifies"),
+        ("A title\n" * 20 + PLAIN, "its header on line 21"),
+        ("Team;Blue\n" + "\n" * 30 + CANVAS, "its header on line 32"),
         ("id,ID\n1,2\n", "two columns"),
         (PLAIN.encode("cp1252"), "CSV UTF-8"),
         (PLAIN.encode("utf-16"), "CSV UTF-8"),

@@ -45,4 +45,4 @@ def test_a_starter_uploaded_later_does_not_replace_the_work(tmp_path, monkeypatc
     collect({f"e_501_1_{NOTEBOOK}": solved})
     collect({f"e_501_2_{NOTEBOOK}": saved(StudentNotebook())})
     assert course.submitted_notebook("007", ASSIGNMENT).read_bytes() == solved
-    assert "it is the untouched starter" in capsys.readouterr().out
+    assert "has the untouched starter" in capsys.readouterr().out
