@@ -15,8 +15,6 @@ from autograder.notebooks.submission import Submission
 from autograder.runner.confinement import HOW_TO_GET_IT, obstacle
 from autograder.runner.launchers import Forker, Spawner
 from autograder.runner.limits import Limits
-from autograder.runner.plan import steps_for
-from autograder.runner.protocol import Job
 from autograder.runner.supervisor import Supervisor
 from autograder.runner.turns import Turns
 from autograder.runner.watch import Child, remove
@@ -95,9 +93,7 @@ class Runner:
         return Outcome(final, run.notes, flags)
 
     def _run(self, submission: Submission, seeds: dict[str, int]) -> Supervisor:
-        steps = steps_for(submission, list(seeds))
-        job = Job(steps=steps, seeds=seeds, skipped=[], is_script=submission.is_script)
         start = partial(Child, self._launcher, limits=self._limits, alone=self.confined)
-        supervisor = Supervisor(job, self._limits, start, submission)
+        supervisor = Supervisor(submission, seeds, self._limits, start)
         supervisor.run()
         return supervisor

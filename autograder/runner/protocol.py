@@ -53,6 +53,8 @@ class Job(Message):
     skipped: list[Began]
     """Statements that hung or crashed, and observations that an earlier child has made."""
     is_script: bool
+    python: tuple[int, ...]
+    """The version that the notebook was last run on, if it says."""
 
 
 class Judged(Message):
@@ -67,6 +69,8 @@ class Ready(Message):
 
 class Raised(Message):
     error: str
+    cause: str | None
+    """Why the grading machine may be to blame for it."""
 
 
 class Needs(Message):

@@ -2,22 +2,28 @@
 
 import ast
 import asyncio
+import builtins
 import inspect
 import linecache
 import re
 import sys
+from collections.abc import Callable
 from types import CodeType
 from typing import Any, NoReturn
 
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-import autograder
-from autograder.learner import cases, checks
+from autograder.notebooks.statements import FUNCTIONS
 
 # These two only watch the cell. Without them, its statements can be run apart.
 _WATCHING_MAGIC = re.compile(r"\A(\s*)%%(?:time|capture)\b.*")
 _WANTS_OWN_LOOP = re.compile(r"from a running event loop|loop is (already )?running")
+_REPORT = "__report_error__"
+
+
+class CommandRefused(PermissionError):
+    pass
 
 
 class Shell:
@@ -28,10 +34,10 @@ class Shell:
         self._ipython: Any = ipython
         self._event_loop = asyncio.Runner()
         self.namespace: dict[str, Any] = self._ipython.user_ns
-        for module in (autograder, checks):
-            vars(module).update(check=_do_nothing, hint=_do_nothing)
-        for module in (autograder, cases):
-            vars(module).update(draw_case=_do_nothing, show_fix=_do_nothing)
+        package = sys.modules["autograder"]
+        for name in package.__all__:  # `check` and the others that a notebook calls.
+            for module in (inspect.getmodule(getattr(package, name)), package):
+                setattr(module, name, _do_nothing)
         sys.breakpointhook = _do_nothing
 
     def become_module(self, name: str) -> None:
@@ -39,16 +45,21 @@ class Shell:
         self.namespace.update(__name__=name, __file__=f"{name}.py")
         sys.modules[name] = self._ipython.user_module
 
+    def watch_errors(self, watcher: Callable[[Any], None]) -> None:
+        """It is shown each error in the cells' functions, even one that they go on to hide."""
+        setattr(builtins, _REPORT, lambda: watcher(sys.exception()))
+
     def statements_in(self, source: str, filename: str) -> list[ast.stmt]:
         source = _WATCHING_MAGIC.sub(r"\1", source)
         linecache.cache[filename] = (len(source), None, source.split("\n"), filename)
         try:
-            return ast.parse(source, filename).body
+            cell = ast.parse(source, filename)
         except SyntaxError:
             # IPython drops blank lines at the start, which would shift every line number.
             blank_lines = source[: len(source) - len(source.lstrip())].count("\n")
-            python: str = "\n" * blank_lines + self._ipython.transform_cell(source)
-            return ast.parse(python, filename).body
+            cell = ast.parse("\n" * blank_lines + self._ipython.transform_cell(source), filename)
+        _report_errors_in(cell)
+        return cell.body
 
     def run(self, statement: ast.stmt, filename: str) -> None:
         """Inside a running event loop, as in Jupyter, unless the statement starts its own."""
@@ -71,9 +82,31 @@ class Shell:
         return None
 
 
+def _report_errors_in(cell: ast.Module) -> None:
+    """Reports what leaves a function, and what a handler catches but does not expect.
+
+    Tracing would do it too, but slows all the code. These additions cost nothing until an error.
+    """
+    report = ast.Expr(ast.Call(ast.Name(_REPORT, ast.Load()), [], []))
+    handlers = [
+        # On a full stack there is no room for a call.
+        ast.ExceptHandler(ast.Name("RecursionError", ast.Load()), None, [ast.Raise()]),
+        ast.ExceptHandler(None, None, [report, ast.Raise()]),
+    ]
+    for node in list(ast.walk(cell)):
+        if isinstance(node, FUNCTIONS):
+            start = 0 if ast.get_docstring(node, clean=False) is None else 1
+            if body := node.body[start:]:
+                node.body[start:] = [ast.Try(body, handlers, [], [])]
+        elif isinstance(node, ast.ExceptHandler):
+            expected = node.type and not node.name and "Exception" not in ast.unparse(node.type)
+            node.body[:0] = [] if expected else [report]
+    ast.fix_missing_locations(cell)
+
+
 def _do_nothing(*_: object, **__: object) -> None:
     pass
 
 
 def _refuse_command(*_: object, **__: object) -> NoReturn:
-    raise PermissionError("Shell commands are not run while grading.")
+    raise CommandRefused("Shell commands are not run while grading.")

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import psutil
 
@@ -12,21 +11,18 @@ _NOTICEABLE_STALL = 1.0
 _HELD_UP = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_DISK_SLEEP)
 
 
-@dataclass(frozen=True)
-class Times:
-    working: float = 0
-    """CPU seconds."""
-    waiting: float = 0
-    """Asleep by the code's own choice."""
-    stalled: float = 0
-    """Paused, or ready to run with no core to run on."""
+class Stopwatch:
+    def __init__(self) -> None:
+        self._last_look, self._cpu = time.monotonic(), 0.0
+        self.restart()
 
-    def __sub__(self, earlier: "Times") -> "Times":
-        return Times(
-            self.working - earlier.working,
-            self.waiting - earlier.waiting,
-            self.stalled - earlier.stalled,
-        )
+    def restart(self) -> None:
+        self.working = 0.0
+        """CPU seconds."""
+        self.waiting = 0.0
+        """Asleep by the code's own choice."""
+        self.stalled = 0.0
+        """Paused, or ready to run with no core to run on."""
 
     @property
     def used(self) -> float:
@@ -37,13 +33,6 @@ class Times:
         """The machine was slow enough to trip a timeout that the code sets for itself."""
         return self.stalled > max(_NOTICEABLE_STALL, 3 * self.used)
 
-
-class Stopwatch:
-    def __init__(self) -> None:
-        self.times = Times()
-        self._last_look = time.monotonic()
-        self._cpu = 0.0
-
     def look(self, family: Sequence[psutil.Process]) -> None:
         """Call it every LOOK_EVERY. If a call comes late, the grader itself was held up."""
         now, cpu = time.monotonic(), 0.0
@@ -53,8 +42,10 @@ class Stopwatch:
         worked = max(0.0, cpu - self._cpu)
         rest = max(0.0, now - self._last_look - worked)
         waited = 0.0 if any(map(_wants_to_run, family)) else min(rest, 2 * LOOK_EVERY)
-        self._last_look, self._cpu, old = now, cpu, self.times
-        self.times = Times(old.working + worked, old.waiting + waited, old.stalled + rest - waited)
+        self._last_look, self._cpu = now, cpu
+        self.working += worked
+        self.waiting += waited
+        self.stalled += rest - waited
 
 
 def _wants_to_run(process: psutil.Process) -> bool:

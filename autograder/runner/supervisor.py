@@ -1,6 +1,5 @@
 """Gets the best verdict for each exercise of one file, from as many children as that takes."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -8,8 +7,8 @@ from autograder.judging.exercise import exercise_named, gave_up_waiting
 from autograder.judging.observe import Observation, Trouble, out_of_time
 from autograder.judging.verdict import Verdict, judge
 from autograder.notebooks.submission import Submission
-from autograder.runner.causes import graders_limit_in
 from autograder.runner.limits import Limits
+from autograder.runner.plan import steps_for
 from autograder.runner.protocol import (
     Began,
     Done,
@@ -23,7 +22,7 @@ from autograder.runner.protocol import (
     Slow,
     Troubled,
 )
-from autograder.runner.stopwatch import Times
+from autograder.runner.stopwatch import Stopwatch
 from autograder.runner.watch import SCRIBBLED, Child, Crashed
 from cleanwindow.windows import preview_of
 
@@ -50,22 +49,29 @@ class Result:
 
 @dataclass(frozen=True)
 class _Failure:
-    """Of a top-level statement."""
-
     trouble: Trouble
     message: str
     doubtful: bool = False
+    cause: str | None = None
+    """Why the grading machine may be to blame for an error."""
 
 
 class Supervisor:
     def __init__(
-        self, job: Job, limits: Limits, start: Callable[[Job], Child], submission: Submission
+        self,
+        submission: Submission,
+        seeds: dict[str, int],
+        limits: Limits,
+        start: Callable[[Job], Child],
     ) -> None:
         self.results: dict[str, Result] = {}
-        self._job, self._limits, self._start, self._submission = job, limits, start, submission
+        self._submission, self._seeds, self._limits, self._start = submission, seeds, limits, start
+        self._steps = steps_for(submission, list(seeds))
         self._skipped: list[Began] = []
         self._failures: dict[Began, _Failure] = {}
-        self._needs: list[_Failure] = []
+        """Those of top-level statements."""
+        self._behind: list[_Failure] = []
+        """Those that the answer being observed depends on, or has met."""
         self._seconds_left = limits.cells_seconds
 
     @property
@@ -77,85 +83,90 @@ class Supervisor:
 
     def run(self) -> None:
         while (seeds := self._unfinished()) and self._seconds_left > 0:
-            job = self._job.model_copy(update={"seeds": seeds, "skipped": self._skipped})
+            job = Job(
+                steps=self._steps,
+                seeds=seeds,
+                skipped=self._skipped,
+                is_script=self._submission.is_script,
+                python=self._submission.python,
+            )
             with self._start(job) as child:
-                self._follow(child)
+                self._charge(self._follow(child), child.stopwatch)
         for name in self._unfinished():
             message = (
                 f"This has no score, as the file's other statements used up their "
                 f"{self._limits.cells_seconds:g} seconds before the end."
             )
-            held = Observation(trouble="held", message=message)
-            self.results[name] = Result(self._judge(name, held))
+            self.results[name] = Result(self._held(name, message))
 
     def _unfinished(self) -> dict[str, int]:
         """The seeds of the exercises that have not passed, and have a chance left."""
         passed = {name for name, result in self.results.items() if result.verdict.passed}
         return {
-            step.exercise: self._job.seeds[step.exercise]
-            for index, step in enumerate(self._job.steps)
+            step.exercise: self._seeds[step.exercise]
+            for index, step in enumerate(self._steps)
             if isinstance(step, Observe)
             and step.exercise not in passed
             and Began(step=index) not in self._skipped
         }
 
-    def _follow(self, child: Child) -> None:
-        at, start, lines = Began(step=0), child.times, ""
+    def _follow(self, child: Child) -> Began:
+        """Where the child stood when it ended, or had to be stopped."""
+        at, clock, lines = Began(step=0), child.stopwatch, ""
         try:
             while self._seconds_left > 0:
-                event, times = child.next_event(), child.times - start
-                if self._ran_out(at, times, lines):
-                    self._charge(at, times)
-                    return
+                event = child.next_event()
+                if self._ran_out(at, clock, lines):
+                    break
                 match event:
                     case Began() as began if self._may_follow(began, at):
-                        self._charge(at, times)
-                        at, start, lines, self._needs = began, child.times, "", []
+                        self._charge(at, clock)
+                        at, lines, self._behind = began, "", []
                         if self._is_scenario(at):
                             self._skipped.append(at)
-                    case Raised(error=error):
-                        if len(self._failures) < _MOST_ERRORS:
-                            self._note(at, "error", f"raised {error[:_LONGEST_MESSAGE]}")
+                    case Raised(error=error, cause=cause):
+                        self._note(at, "error", f"raised {error[:_LONGEST_MESSAGE]}", cause=cause)
                     case Needs(failed=failed):
-                        self._needs = [self._failures[f] for f in failed if f in self._failures]
+                        self._behind = [self._failures[f] for f in failed if f in self._failures]
                     case Slow():
                         lines = event.lines[:_LONGEST_MESSAGE]
                     case Observed(evidence=evidence):
-                        child.send(self._record(at, Observation(evidence=evidence), times))
+                        child.send(self._record(at, Observation(evidence=evidence), clock))
                     case Troubled(trouble=trouble, message=message):
                         seen = Observation(trouble=trouble, message=message[:_LONGEST_MESSAGE])
-                        child.send(self._record(at, seen, times))
+                        child.send(self._record(at, seen, clock))
                     case Done() if self._is_scenario(at):
-                        return
+                        break
                     case None:
                         pass
                     case _:
                         raise Crashed(SCRIBBLED)
         except Crashed as crash:
-            self._charge(at, times := child.times - start)
-            self._blame(at, "crashed", str(crash), times)
+            self._blame(at, "crashed", str(crash), clock)
+        return at
 
     def _may_follow(self, began: Began, at: Began) -> bool:
         in_order = (began.step, began.statement) >= (at.step, at.statement)
-        return in_order and began.step < len(self._job.steps) and began not in self._skipped
+        return in_order and began.step < len(self._steps) and began not in self._skipped
 
     def _is_scenario(self, at: Began) -> bool:
-        return isinstance(self._job.steps[at.step], Observe)
+        return isinstance(self._steps[at.step], Observe)
 
-    def _charge(self, at: Began, times: Times) -> None:
+    def _charge(self, at: Began, clock: Stopwatch) -> None:
         if not self._is_scenario(at):
-            self._seconds_left -= times.used
+            self._seconds_left -= clock.used
+        clock.restart()
 
-    def _ran_out(self, at: Began, times: Times, lines: str) -> bool:
-        if times.stalled > self._limits.stalled_seconds:
-            self._blame(at, "held", "was held up by the machine", times)
-        elif times.used <= (seconds := self._seconds_for(at)):
+    def _ran_out(self, at: Began, clock: Stopwatch, lines: str) -> bool:
+        if clock.stalled > self._limits.stalled_seconds:
+            self._blame(at, "held", "was held up by the machine", clock)
+        elif clock.used <= (seconds := self._seconds_for(at)):
             return False
         elif self._is_scenario(at):
             seen = Observation(trouble="timeout", message=out_of_time(seconds) + lines)
-            self._record(at, seen, times)
+            self._record(at, seen, clock)
         else:
-            self._blame(at, "timeout", f"was stopped after {seconds:g} seconds", times)
+            self._blame(at, "timeout", f"was stopped after {seconds:g} seconds", clock)
         return True
 
     def _seconds_for(self, at: Began) -> float:
@@ -169,45 +180,58 @@ class Supervisor:
         )
         return self._limits.statement_seconds / min(1 + hangs, 5)
 
-    def _blame(self, at: Began, trouble: Trouble, what: str, times: Times) -> None:
-        step = self._job.steps[at.step]
+    def _blame(self, at: Began, trouble: Trouble, what: str, clock: Stopwatch) -> None:
+        step = self._steps[at.step]
         if isinstance(step, Observe):
             message = _TOO_SLOW if trouble == "held" else f"Your code {what}."
-            self._record(at, Observation(trouble=trouble, message=message), times)
+            self._record(at, Observation(trouble=trouble, message=message), clock)
             return
         source = step.source if isinstance(step, RunCell) else ""
         line = preview_of("".join(source.split("\n")[at.line - 1 : at.line]))
         what = f"{what}.\nYour line {at.line}: {line}" if line else f"{what}."
-        self._note(at, trouble, what, _is_doubtful(trouble, times))
+        self._note(at, trouble, what, _is_doubtful(trouble, clock))
         self._skipped.append(at)
 
-    def _note(self, at: Began, trouble: Trouble, what: str, doubtful: bool = False) -> None:
-        if not isinstance(step := self._job.steps[at.step], Observe):
-            self._failures[at] = _Failure(trouble, f"{step.label} {what}", doubtful)
+    def _note(
+        self,
+        at: Began,
+        trouble: Trouble,
+        what: str,
+        doubtful: bool = False,
+        cause: str | None = None,
+    ) -> None:
+        step, cause = self._steps[at.step], cause and cause[:_LONGEST_MESSAGE]
+        if trouble == "error" and len(self._failures) + len(self._behind) >= _MOST_ERRORS:
+            return
+        if isinstance(step, Observe):
+            self._behind.append(_Failure(trouble, f"Your code {what}", doubtful, cause))
+        else:
+            self._failures[at] = _Failure(trouble, f"{step.label} {what}", doubtful, cause)
 
-    def _record(self, at: Began, seen: Observation, times: Times) -> Judged:
-        step = self._job.steps[at.step]
+    def _record(self, at: Began, seen: Observation, clock: Stopwatch) -> Judged:
+        step = self._steps[at.step]
         if not isinstance(step, Observe):
             raise Crashed(SCRIBBLED)
-        if seen.get("trouble") == "missing" and (cause := self._why_missing(step.exercise)):
-            seen = Observation(trouble=cause.trouble, message=f"{seen['message']} {cause.message}")
-        result = Result(self._judge(step.exercise, seen))
+        name, doubtful = step.exercise, _is_doubtful(seen.get("trouble"), clock)
+        if seen.get("trouble") == "missing" and (why := self._why_missing(name)):
+            seen = Observation(trouble=why.trouble, message=f"{seen['message']} {why.message}")
+            doubtful = why.doubtful
+        result = Result(judge(exercise_named(name), self._seeds[name], seen))
         if foreign := self._why_foreign(result.verdict, seen):
-            held = Observation(trouble="held", message=foreign)
-            result = Result(self._judge(step.exercise, held), foreign=True)
+            result = Result(self._held(name, foreign), foreign=True)
         elif not result.verdict.passed:
-            result = self._doubted(result.verdict, seen, times)
+            doubtful |= "evidence" in seen and gave_up_waiting(seen["evidence"])
+            result = self._doubted(result.verdict, doubtful, clock)
         # Of equal results, the later one is more likely to be about the student's last try.
-        earlier = self.results.get(step.exercise, result)
+        earlier = self.results.get(name, result)
         best = max(result, earlier, key=lambda each: each.rank)
         doubtful = not best.verdict.passed and (result.doubtful or earlier.doubtful)
-        self.results[step.exercise] = replace(best, doubtful=doubtful)
+        self.results[name] = replace(best, doubtful=doubtful)
         return Judged(passed=best.verdict.passed)
 
     def _why_foreign(self, verdict: Verdict, seen: Observation) -> str | None:
         cases, ids = exercise_named(verdict.exercise).cases, self._submission.student_ids
-        was_judged = verdict.status in ("passed", "failed")
-        if not (cases and ids and was_judged):
+        if not (cases and ids and verdict.status in ("passed", "failed")):
             return None
         return cases.not_theirs(seen["evidence"], ids, self._submission.class_ids)
 
@@ -215,35 +239,28 @@ class Supervisor:
         in_its_cells = (
             failure
             for at, failure in self._failures.items()
-            if isinstance(step := self._job.steps[at.step], RunCell) and exercise_id in step.roles
+            if isinstance(step := self._steps[at.step], RunCell) and exercise_id in step.roles
         )
-        return self._needs[0] if self._needs else next(in_its_cells, None)
+        return self._behind[0] if self._behind else next(in_its_cells, None)
 
-    def _doubted(self, verdict: Verdict, seen: Observation, times: Times) -> Result:
+    def _doubted(self, verdict: Verdict, doubtful: bool, clock: Stopwatch) -> Result:
         """What becomes of a verdict that is no pass, given all that went on around it."""
-        looped = verdict.status == "timeout" and times.working > times.waiting
-        stalled = times.starved or any(each.trouble == "held" for each in self._needs)
-        failures = [each.message for each in self._needs]
+        looped = verdict.status == "timeout" and clock.working > clock.waiting
+        stalled = clock.starved or any(each.trouble == "held" for each in self._behind)
         if stalled and not looped:
-            cause: str | None = _TOO_SLOW
-        else:
-            cause = graders_limit_in(json.dumps(seen), failures, self._submission.python)
-        doubtful = (
-            (stalled and not looped)
-            or ("evidence" in seen and gave_up_waiting(seen["evidence"]))
-            or ("trouble" in seen and not self._needs and _is_doubtful(seen["trouble"], times))
-            or any(each.doubtful for each in self._needs)
-        )
-        if cause:
-            verdict = self._judge(verdict.exercise, Observation(trouble="held", message=cause))
-        return Result(verdict, doubtful)
+            return Result(self._held(verdict.exercise, _TOO_SLOW), doubtful=True)
+        if excuse := next((each for each in self._behind if each.cause), None):
+            message = f"This has no score, as {excuse.cause}. {excuse.message}"
+            verdict = self._held(verdict.exercise, message)
+        return Result(verdict, doubtful or any(each.doubtful for each in self._behind))
 
-    def _judge(self, exercise_id: str, seen: Observation) -> Verdict:
-        return judge(exercise_named(exercise_id), self._job.seeds[exercise_id], seen)
+    def _held(self, exercise_id: str, message: str) -> Verdict:
+        seen = Observation(trouble="held", message=message)
+        return judge(exercise_named(exercise_id), self._seeds[exercise_id], seen)
 
 
-def _is_doubtful(trouble: Trouble, times: Times) -> bool:
+def _is_doubtful(trouble: Trouble | None, clock: Stopwatch) -> bool:
     """CPU time is the same on a busy machine, so code that used it up needs no second try."""
     return trouble in ("crashed", "held") or (
-        trouble == "timeout" and times.waiting > times.working
+        trouble == "timeout" and clock.waiting > clock.working
     )

@@ -18,7 +18,7 @@ import psutil
 from autograder.runner.launchers import START_SECONDS, Spawner
 from autograder.runner.limits import MB, Limits, excess
 from autograder.runner.protocol import LONGEST_EVENT, Event, Job, Message, Ready, event_from
-from autograder.runner.stopwatch import LOOK_EVERY, Stopwatch, Times
+from autograder.runner.stopwatch import LOOK_EVERY, Stopwatch
 
 SCRIBBLED = "wrote into the grader's pipe"
 _ENDED = "ended the Python process"
@@ -34,7 +34,7 @@ class Child:
         self._launcher, self._job, self._limits, self._alone = launcher, job, limits, alone
         self._lines: queue.Queue[bytes] = queue.Queue(maxsize=2)
         self._next_look = 0.0
-        self._stopwatch = Stopwatch()
+        self.stopwatch = Stopwatch()
         self._over = False
 
     def __enter__(self) -> "Child":
@@ -48,7 +48,8 @@ class Child:
             while not isinstance(self.next_event(), Ready):
                 if time.monotonic() > deadline:
                     raise Crashed
-            self._stopwatch.look(self._family())
+            self.stopwatch.look(self._family())
+            self.stopwatch.restart()
             self._job.send(self._started.jobs)
         except BaseException as error:
             self.__exit__()
@@ -70,10 +71,6 @@ class Child:
         with suppress(OSError):
             self._started.jobs.close()
         remove(self._folder)
-
-    @property
-    def times(self) -> Times:
-        return self._stopwatch.times
 
     def send(self, message: Message) -> None:
         with suppress(OSError):  # If it has ended, its next event says so.
@@ -98,7 +95,7 @@ class Child:
     def _look(self) -> None:
         if time.monotonic() >= self._next_look:
             self._launcher.require_open()
-            self._stopwatch.look(family := self._family())
+            self.stopwatch.look(family := self._family())
             if too_much := excess(self._limits, family, self._folder):
                 raise Crashed(too_much)
             self._next_look = time.monotonic() + LOOK_EVERY

@@ -8,11 +8,12 @@ import threading
 from itertools import count
 from typing import IO, NamedTuple
 
-from autograder.judging.attempts import describe
+from autograder.judging.attempts import describe, error_watchers
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import Observation, observe
 from autograder.notebooks.cells import names_defined
-from autograder.runner.dependencies import Dependencies, Statement
+from autograder.notebooks.statements import ANY_NAME, DEFINITIONS, Statement, needed
+from autograder.runner.causes import cause_of
 from autograder.runner.protocol import (
     Began,
     Job,
@@ -30,23 +31,28 @@ from cleanwindow.windows import preview_of
 
 
 class _TooEarly(NamedTuple):
-    """A statement that failed because `name` was not defined."""
+    """A statement that failed because `name` was not defined. `index` counts those before it."""
 
     name: str
     node: ast.stmt
     filename: str
-    statement: Statement
+    index: int
 
 
 class Worker:
     def __init__(self, job: Job, shell: Shell, answers: IO[bytes], events: IO[bytes]) -> None:
         self._job, self._shell, self._answers, self._events = job, shell, answers, events
         self._waiting = dict(job.seeds)
-        self._dependencies = Dependencies()
+        self._statements: list[Statement] = []
+        self._failed: dict[Statement, Began] = {}
         self._too_early: list[_TooEarly] = []
-        self._changes_seen: dict[str, int] = {}
+        self._observed_after: dict[str, int] = {}
+        """For each exercise, how many statements had run when its scenario last did."""
+        self._watching = False
 
     def run(self) -> None:
+        self._shell.watch_errors(self._error_in_scenario)
+        error_watchers.append(self._error_in_scenario)
         if self._job.is_script:
             self._shell.become_module("answer")
         for index, step in enumerate(self._job.steps):
@@ -63,17 +69,21 @@ class Worker:
         """Whether this process should go on with the job."""
         exercise, namespace = exercise_named(exercise_id), self._shell.namespace
         missing = " or ".join(name for name in exercise.names if name not in namespace)
-        changes = -1 if missing else self._dependencies.changes
-        is_news = missing or self._changes_seen.get(exercise_id) != changes
-        self._changes_seen[exercise_id] = changes
+        last = self._observed_after.pop(exercise_id, None)
+        is_news = missing or last is None or _may_change_earlier_code(self._statements, last)
+        if not missing:
+            self._observed_after[exercise_id] = len(self._statements)
         if not self._begin(at) or not is_news:
             return True
         threads = set(threading.enumerate())
-        Needs(failed=self._dependencies.failures_behind(exercise.names)).send(self._events)
+        behind = needed(self._statements, exercise.names, namespace) if self._failed else []
+        Needs(failed=[self._failed[each] for each in behind if each.failed]).send(self._events)
         if missing:
             seen = Observation(trouble="missing", message=f"Nothing defines {missing}.")
         else:  # The grader keeps the time.
+            self._watching = True
             seen = observe(exercise, namespace, self._waiting[exercise_id], math.inf, self._is_slow)
+            self._watching = False
         (Observed if "evidence" in seen else Troubled).model_validate(seen).send(self._events)
         if Judged.model_validate(json.loads(self._answers.readline())).passed:
             del self._waiting[exercise_id]
@@ -83,21 +93,35 @@ class Worker:
     def _is_slow(self, lines: str) -> None:
         Slow(lines=lines).send(self._events)
 
+    def _error_in_scenario(self, error: BaseException) -> None:
+        """Only the first that the machine may have caused is of interest."""
+        if self._watching and (cause := cause_of(error, self._job.python, top_level=False)):
+            self._watching = False
+            Raised(error=describe(error), cause=cause).send(self._events)
+
+    def _error_at_top_level(self, error: BaseException) -> None:
+        text = describe(error)
+        if isinstance(error, SyntaxError) and str(error.filename).startswith("<step "):
+            line = preview_of(linecache.getline(str(error.filename), error.lineno or 0))
+            text = f"{type(error).__name__}: {error.msg}\nYour line {error.lineno}: {line}"
+        cause = cause_of(error, self._job.python, top_level=True)
+        Raised(error=text, cause=cause).send(self._events)
+
     def _run_cell(self, source: str, step: int) -> None:
         at, filename = Began(step=step), f"<step {step}>"
-        statements = None
+        parsed = None
         if self._begin(at):
             try:
-                statements = [
-                    (node, Statement.of(node, Began(step=step, statement=number, line=node.lineno)))
-                    for number, node in enumerate(self._shell.statements_in(source, filename))
-                ]
+                parsed = {n: Statement(n) for n in self._shell.statements_in(source, filename)}
             except Exception as error:
-                Raised(error=_explained(error)).send(self._events)
-        if statements is None:
-            self._dependencies.add(Statement(at, names_defined(source), set(), failed=True))
-        for node, statement in statements or []:
-            self._run_statement(node, filename, statement)
+                self._error_at_top_level(error)
+        if parsed is None:
+            whole_cell = Statement(ast.Pass())
+            whole_cell.binds = names_defined(source)
+            self._add(whole_cell, at, failed=True)
+        for number, (node, statement) in enumerate((parsed or {}).items()):
+            at = Began(step=step, statement=number, line=node.lineno)
+            self._add(statement, at, failed=not self._run_statement(node, filename, at))
 
     def _run_again(self, step: int) -> None:
         """Each statement that now runs may define what an earlier one lacks."""
@@ -106,22 +130,32 @@ class Worker:
             if not (early := next(ready, None)):
                 return
             self._too_early.remove(early)
-            if not self._dependencies.is_replaced(early.statement):
+            first, *later = self._statements[early.index :]
+            targets = first.binds or first.alters - {early.name}
+            if not targets or targets.difference(*(each.binds for each in later if each.replaces)):
                 at = Began(step=step, statement=number)
-                self._run_statement(early.node, early.filename, Statement.of(early.node, at))
+                ran = self._run_statement(early.node, early.filename, at)
+                self._add(Statement(early.node), at, failed=not ran)
 
-    def _run_statement(self, node: ast.stmt, filename: str, statement: Statement) -> None:
-        statement.failed = True
-        self._dependencies.add(statement)
-        if self._begin(statement.at):
-            try:
-                self._shell.run(node, filename)
-                statement.failed = False
-            except BaseException as error:
-                Raised(error=_explained(error)).send(self._events)
-                name = error.name if isinstance(error, NameError) else None
-                if name and name not in self._shell.namespace:
-                    self._too_early.append(_TooEarly(name, node, filename, statement))
+    def _run_statement(self, node: ast.stmt, filename: str, at: Began) -> bool:
+        """Whether it ran to its end."""
+        if not self._begin(at):
+            return False
+        try:
+            self._shell.run(node, filename)
+        except BaseException as error:
+            self._error_at_top_level(error)
+            name = error.name if isinstance(error, NameError) else None
+            if name and name not in self._shell.namespace:
+                self._too_early.append(_TooEarly(name, node, filename, len(self._statements)))
+            return False
+        return True
+
+    def _add(self, statement: Statement, at: Began, failed: bool) -> None:
+        statement.failed = failed
+        self._statements.append(statement)
+        if failed:
+            self._failed[statement] = at
 
     def _begin(self, at: Began) -> bool:
         if at in self._job.skipped:
@@ -130,8 +164,18 @@ class Worker:
         return True
 
 
-def _explained(error: BaseException) -> str:
-    if isinstance(error, SyntaxError) and str(error.filename).startswith("<step "):
-        line = preview_of(linecache.getline(str(error.filename), error.lineno or 0))
-        return f"{type(error).__name__}: {error.msg}\nYour line {error.lineno}: {line}"
-    return describe(error)
+def _may_change_earlier_code(statements: list[Statement], start: int) -> bool:
+    """Whether those from `start` on do more than define names that the earlier ones never use."""
+    used = {ANY_NAME}.union(*(e.binds | e.reads | e.reads_later for e in statements[:start]))
+    return any(each.binds & used or not _only_defines(each.node) for each in statements[start:])
+
+
+def _only_defines(node: ast.AST) -> bool:
+    match node:
+        case ast.Import() | ast.ImportFrom():
+            return True
+        case ast.Assign([ast.Name()], value) | ast.AnnAssign(ast.Name(), value=value):
+            return not isinstance(value, ast.Call | ast.Await)
+        case ast.Expr(ast.Constant() | ast.Call(ast.Name("check" | "hint"))):
+            return True
+    return isinstance(node, DEFINITIONS) and not node.decorator_list

@@ -1,5 +1,7 @@
 """An answer that passed in its author's kernel passes in the file, or is held."""
 
+import platform
+
 import pytest
 from support.bank import answers_to, grade, solution_of
 from support.notebooks import FLAGSHIP, LAST, RIGHT, STARTER, Notebook
@@ -8,7 +10,6 @@ from support.runner import answer_that_does, graded, right_but_first, statuses
 from autograder.judging.verdict import judge
 from autograder.notebooks.submission import read_submission
 from autograder.runner import supervisor
-from autograder.runner.causes import graders_limit_in
 
 CHECK = f"{FLAGSHIP}-check"
 OWN_CHECK = f'check("{FLAGSHIP}")'
@@ -156,6 +157,8 @@ def test_cells_run_as_in_jupyter(runner, tmp_path):
         "%%writefile mine.py\nVALUE = 4",
         "import mine\nassert (mine.VALUE, __name__) == (value, '__main__') and 'later' in timed",
         "hint('fake-isolation')",
+        "def documented():\n    'Why.'\n    yield 4\ndef empty(): 'Only this.'",
+        "assert (documented.__doc__, list(documented()), empty()) == ('Why.', [4], None)",
     )
     outcome = graded(runner, notebook, tmp_path, [LAST])
     assert (statuses(outcome), outcome.notes) == (["passed"], [])
@@ -181,7 +184,22 @@ def test_numpys_numbers_are_numbers(runner, tmp_path):
             "try: import not_installed\nexcept Exception as error: return repr(error)",
             "imports not_installed",
         ),
-        ("from json import new_thing", "new_thing", "imports new_thing"),
+        ("from anthropic import new_thing", "new_thing", "version of anthropic"),
+        ("", "try: import not_installed\nexcept Exception: return 'Failed.'", "not_installed"),
+        (
+            "import asyncio\nasync def job(): import not_installed\n"
+            "async def jobs(): await asyncio.gather(job(), return_exceptions=True)",
+            "return asyncio.run(jobs())",
+            "imports not_installed",
+        ),
+        (
+            "",
+            "try: import not_installed\nexcept ImportError: raise ValueError('Install it.')",
+            "imports not_installed",
+        ),
+        ("TABLE = {}\ndef load(): TABLE.update(open('a'))\nload()", "TABLE['a']", "reads a file"),
+        ("exec(open('helpers.py').read())", "helper()", "reads a file"),
+        ("BAR = bar()\nfrom not_installed import bar", "BAR", "imports not_installed"),
         ("with open('prompt.txt') as file: PROMPT = file.read()", "PROMPT", "reads a file"),
         ("%run helpers.py", "helper()", "reads a file"),
         ("import os\nNAME = os.environ['MADE_UP']", "NAME", "environment variable"),
@@ -197,7 +215,12 @@ def test_what_the_grader_lacks_holds_only_the_answer_that_needs_it(
     notebook = answering(right_but_first(body)).add_below("setup", above)
     outcome = graded(runner, notebook, tmp_path, [FLAGSHIP, LAST])
     assert statuses(outcome) == ["held", "passed"]
-    assert cause in outcome.verdicts[0].message
+    assert cause in outcome.verdicts[0].message and "Your line" in outcome.verdicts[0].message
+
+
+def test_an_error_in_a_lambda_is_held_too(runner, tmp_path):
+    notebook = answering(f"{RIGHT}\nrun_subagent = handle_dispatch = lambda *_, **__: open('a')")
+    assert statuses(graded(runner, notebook, tmp_path)) == ["held"]
 
 
 @pytest.mark.parametrize(
@@ -206,6 +229,7 @@ def test_what_the_grader_lacks_holds_only_the_answer_that_needs_it(
         "!pip install not_installed\nimport not_installed",
         "from not_installed import helper\ndef helper(): ...",
         "try: from not_installed import helper\nexcept ImportError: helper = print",
+        "from statistics import max as helper",
         "import os\nreply = os.environ['MADE_UP']\ndef helper():\n    reply = 1\n    return reply",
     ],
 )
@@ -217,18 +241,31 @@ def test_a_wrong_answer_is_not_held_for_an_error_that_it_does_not_depend_on(
 
 
 @pytest.mark.parametrize(
-    "error",
+    "body",
     [
-        "URLError: <urlopen error [Errno -3] Temporary failure in name resolution>",
-        "KeyError: 'getpwuid(): uid not found: 1000'",
+        "from statistics import max",
+        "raise ValueError(\"No module named 'x'\")",
+        "return '[Errno 13] No such file or directory: a'",
+        "{}['environ']",
+        "open(_[-1].folder / 'absent')",
+        "try: import not_installed\nexcept ImportError: return 'Done.'",
     ],
 )
-def test_a_refusal_in_other_words_is_held_too(error):
-    assert "confinement refused" in graders_limit_in("", [error], ())
+def test_the_students_own_mistake_is_not_held_whatever_it_says(runner, tmp_path, body):
+    assert statuses(graded(runner, answering(answer_that_does(body)), tmp_path)) == ["failed"]
 
 
-@pytest.mark.parametrize(("version", "status"), [("3.99.0", "held"), ("3.11.2", "error")])
-def test_syntax_of_a_newer_python_is_held(runner, tmp_path, version, status):
-    notebook = answering(f"{RIGHT}\nfuture syntax here")
-    notebook.json["metadata"]["language_info"] = {"version": version}
-    assert statuses(graded(runner, notebook, tmp_path)) == [status]
+@pytest.mark.parametrize(
+    ("source", "status"),
+    [
+        (f"{RIGHT}\nfuture syntax here", "error"),
+        (f"from itertools import new_thing\n{right_but_first('new_thing')}", "failed"),
+        (right_but_first("import itertools; itertools.new_thing"), "failed"),
+    ],
+    ids=["syntax", "import", "attribute"],
+)
+def test_what_a_newer_python_may_have_is_held(runner, tmp_path, source, status):
+    for version, expected in [("3.99.0", "held"), (platform.python_version(), status)]:
+        notebook = answering(source)
+        notebook.json["metadata"]["language_info"] = {"version": version}
+        assert statuses(graded(runner, notebook, tmp_path)) == [expected]

@@ -105,6 +105,21 @@ def test_an_answer_that_needs_what_is_refused_is_held(runner, tmp_path, inside):
 
 
 @confinable
+@pytest.mark.parametrize(
+    "body",
+    [
+        "import pwd; pwd.getpwuid(54321)",
+        "import socket; raise OSError('No.') from socket.gaierror(socket.EAI_AGAIN, 'Try again')",
+    ],
+)
+def test_a_refusal_in_other_words_is_held_too(runner, tmp_path, body):
+    (verdict,) = graded(
+        runner, Notebook().write(FLAGSHIP, right_but_first(body)), tmp_path
+    ).verdicts
+    assert verdict.held and "confinement refused" in verdict.message
+
+
+@confinable
 def test_private_files_cannot_be_read(assert_refused, user_site):
     assert_refused(
         f"open('{user_site}/../../../notes')",

@@ -49,10 +49,11 @@ def test_a_syntax_error_in_the_answer_shows_its_line(runner, tmp_path):
     assert verdict.message.endswith("Your line 4: def run_subagent(client)")
 
 
-def test_an_error_in_a_scenario_shows_the_learners_line(runner, tmp_path):
-    notebook = Notebook().write(FLAGSHIP, answer_that_does("return 1 / 0"))
+@pytest.mark.parametrize("body", ["return 1 / 0", "return run_subagent()"])
+def test_an_error_in_a_scenario_shows_the_learners_line(runner, tmp_path, body):
+    notebook = Notebook().write(FLAGSHIP, answer_that_does(body))
     (verdict,) = graded(runner, notebook, tmp_path).verdicts
-    assert any("in run_subagent: return 1 / 0" in check.message for check in verdict.checks)
+    assert any(f"in run_subagent: {body}" in check.message for check in verdict.checks)
 
 
 def test_a_script_is_run_as_a_module_with_the_given_code(runner, tmp_path):
