@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from cleanwindow.client import connect, connect_async, ledger_of
+from cleanwindow.errors import shorten_interrupts
 from cleanwindow.messages import text_of
 from cleanwindow.messages.tokens import estimate_tokens
 from cleanwindow.models import CHEAP_MODEL, MODEL, STRONG_MODEL
@@ -26,6 +27,8 @@ __all__ = [
     "run_loop_async",
     "text_of",
 ]
+
+shorten_interrupts()
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,7 +1,7 @@
 """A line chart that follows the notebook's theme.
 
 An untrusted notebook drops inline SVG but keeps images, and an image cannot see the theme. So the
-lines are an image, and every word is HTML laid over it.
+lines are an image, and every word is HTML laid over it. Both shrink to fit a narrow page.
 """
 
 import math
@@ -19,23 +19,23 @@ _EDGE = 10
 
 _CHART = template("""
 <div class="clean-window-chart" role="img" aria-label="{{ description }}"
-  style="width: {{ width + 56 }}px">
+  style="width: {{ width + 48 }}px; max-width: 98%">
 <div>{{ y.title }}</div>
-<div style="position: relative; margin-left: 48px; height: {{ height + 16 }}px">
-  <img alt="" src="data:image/svg+xml,{{ drawing }}" width="{{ width }}" height="{{ height }}">
+<div style="position: relative; margin: 0 0 16px 48px">
+  <img alt="" src="data:image/svg+xml,{{ drawing }}" width="{{ width }}" height="{{ height }}"
+    style="display: block; width: 100%; height: auto; margin: 0">
   {% set label = "position: absolute; white-space: nowrap" %}
   {% for value, text in y.ticks.items() %}
-  <div style="{{ label }}; right: 100%; top: {{ down(value) - 9 }}px">{{ text }}</div>
+  <div style="{{ label }}; right: 100%; top: {{ top(value) }}%; margin-top: -9px">{{ text }}</div>
   {% endfor %}
   {% for value, text in x.ticks.items() %}
-  <div style="{{ label }}; left: {{ across(value) - 20 }}px; bottom: 0; width: 40px;
-    text-align: center">{{ text }}</div>
+  <div style="{{ label }}; left: {{ left(value) }}%; top: 100%; width: 28px;
+    margin: -2px 0 0 -14px; text-align: center">{{ text }}</div>
   {% endfor %}
   {% if ring %}
-  {% set at = across(ring.x) %}
-  <b style="{{ label }}; top: 0;
-    {{ 'left: %dpx' % (at + 6) if at < width / 2 else 'right: %dpx' % (width + 14 - at) }}">
-    {{ ring.label }}</b>
+  {% set at = left(ring.x) %}
+  <b style="{{ label }}; top: 0; padding: 0 6px;
+    {{ 'left: %.1f' % at if at < 50 else 'right: %.1f' % (100 - at) }}%">{{ ring.label }}</b>
   {% endif %}
 </div>
 <div style="margin-left: 48px; text-align: center">{{ x.title }}</div>
@@ -125,8 +125,8 @@ def line_chart(
             ring=ring,
             description=description,
             drawing=quote(drawing, safe=" /=:,"),
-            across=across,
-            down=down,
+            left=lambda value: round(100 * across(value) / _WIDTH, 1),
+            top=lambda value: round(100 * down(value) / _HEIGHT, 1),
             width=_WIDTH,
             height=_HEIGHT,
         )

@@ -44,7 +44,7 @@ class Slider(ipywidgets.HBox):  # type: ignore[misc]
         self.handle = ipywidgets.IntSlider(
             value, least, most, step, description=description, readout=False, **_LABELLED
         )
-        self.handle.layout.width = "320px"
+        self.handle.layout.flex = "1 1 180px"
         self.box = ipywidgets.Text(
             continuous_update=False, placeholder=description, layout={"width": "76px"}
         )
@@ -54,7 +54,9 @@ class Slider(ipywidgets.HBox):  # type: ignore[misc]
             layout={
                 "flex_flow": "row wrap",
                 "align_content": "flex-start",
-                "width": "420px",
+                "width": "404px",
+                "margin": "0 16px 0 0",
+                "max_width": "100%",
                 "display": "none" if least == most else None,
             },
         )

@@ -21,6 +21,8 @@ _SAVED = template("""
 <style>
 {{ output }}:has(+ {{ output }} .clean-window-saved):not(:has({{ live }})),
 {{ output }}:has({{ live }}) + {{ output }}:has(.clean-window-saved) { display: none }
+{# The arrow that ipywidgets draws is black in every theme. #}
+.clean-window-live .widget-dropdown > select { appearance: auto; background-image: none }
 </style>
 <div class="clean-window-saved">
   {% if settings %}

@@ -18,7 +18,7 @@ THEME = {
 _STYLE = (
     "font-size: 13px; line-height: 1.45; "
     "font-family: var(--jp-content-font-family, system-ui, sans-serif); "
-    f"color: {THEME['ink']}; max-width: 900px; "
+    f"color: {THEME['ink']}; min-width: 0; max-width: 900px; "
     "overflow-wrap: break-word; overflow-wrap: anywhere"
 )
 
