@@ -9,6 +9,7 @@ from autograder.course import MAP_PAGE, Lesson, core_hours, lessons
 from autograder.files import write_whole
 from autograder.judging.exercise import exercise_named
 from autograder.learner import answers, progress
+from autograder.notebooks.assignments import assignments
 from cleanwindow.views.static import StaticView
 
 
@@ -16,117 +17,111 @@ from cleanwindow.views.static import StaticView
 class _Score:
     exercise: str
     lesson: Lesson
-    is_core: bool
-    is_practice: bool
+    core: bool
     best: int | None
     most: int
 
     @property
-    def notebook(self) -> str:
-        return self.lesson.notebook if self.is_practice else self.lesson.assignment
+    def practice(self) -> bool:
+        return self.exercise in self.lesson.practice
 
     @property
-    def is_full(self) -> bool:
+    def passed(self) -> bool:
         return (self.best or 0) >= self.most
 
-    @property
-    def mark(self) -> str:
-        return "○" if self.best is None else "✓" if self.is_full else "◐"
+    def words(self, name: str) -> list[str]:
+        mark = "○" if self.best is None else "✓" if self.passed else "◐"
+        return [mark, name, f"{self.best or 0}/{self.most}"]
 
-    @property
-    def fraction(self) -> str:
-        return f"{self.best or 0}/{self.most}"
+
+def _scores_in(lesson: Lesson, course: Path) -> Iterator[_Score]:
+    for name in lesson.practice:
+        most = exercise_named(name).max_score
+        yield _Score(name, lesson, lesson.core, progress.best_score(course, name), most)
+    for each in lesson.exercises:
+        # From the notebook, so that a kernel's first check need not import every judge.
+        most = assignments()[lesson.id].points(each.id)
+        yield _Score(each.id, lesson, each.core, progress.best_score(course, each.id), most)
 
 
 class _Map:
-    """Its Markdown has links from the folder `here`, to those notebooks that the learner has."""
+    """Its Markdown has links from the folder `here`, to those files that the learner has."""
 
     def __init__(self, course: Path, here: Path) -> None:
         self.course, self.here = course, here
-        self.scores = {lesson.id: self._scores_in(lesson) for lesson in lessons()}
-        self.graded = [e for scores in self.scores.values() for e in scores if not e.is_practice]
-        passed = sum(score.is_full for score in self.graded)
+        self.scores = {lesson.id: list(_scores_in(lesson, course)) for lesson in lessons()}
+        self.graded = [each for row in self.scores.values() for each in row if not each.practice]
+        passed = sum(score.passed for score in self.graded)
         self.total = f"{passed} of {len(self.graded)} exercises passed"
 
     def text(self) -> str:
         lines = []
         for lesson in lessons():
             lines.append(f"{lesson.number} {lesson.title}{' (core)' if lesson.core else ''}")
-            lines += [
-                f"    {e.mark} {e.exercise} {e.fraction}{' (core)' if e.is_core else ''}"
-                for e in self.scores[lesson.id]
-            ]
+            for each in self.scores[lesson.id]:
+                entry = " ".join(each.words(each.exercise))
+                lines.append(f"    {entry}{' (core)' if each.core else ''}")
         return "\n".join([*lines, f"{self.total}."])
 
     def table(self) -> str:
-        rows = [
-            f"| Lesson | Core track: about {core_hours()} hours | Going deeper |",
-            "|:--|:--|:--|",
-        ]
+        rows = [f"| Lesson | Core track: about {core_hours()} hours | Going deeper |"]
+        rows.append("|:--|:--|:--|")
         for lesson in lessons():
             title, scores = self._lesson(lesson), self.scores[lesson.id]
-            core = " ".join(self._entry(each) for each in scores if each.is_core)
-            deeper = " &emsp; ".join(self._entry(each) for each in scores if not each.is_core)
+            core = " &emsp; ".join(self._entry(each) for each in scores if each.core)
+            deeper = " &emsp; ".join(self._entry(each) for each in scores if not each.core)
             if lesson.core:
                 title, core = f"**{title}**", core or "The lesson only"
             rows.append(f"| {title} | {core} | {deeper} |")
         return "\n".join([*rows, "", "✓ passed &emsp; ◐ tried &emsp; ○ not tried yet"])
 
     def next_steps(self) -> Iterator[str]:
-        left = [score for score in self.graded if not score.is_full]
+        left = [score for score in self.graded if not score.passed]
         if not left:
             yield "**You have finished the course.**"
             return
-        first = next((score for score in left if score.is_core), left[0])
-        if not first.is_core:
+        first = next((score for score in left if score.core), left[0])
+        if not first.core:
             yield "**You have finished the core track.** The rest goes deeper, in any order."
         yield f"**Next step:** {self._step(first)}."
-        furthest = max((i for i, each in enumerate(self.graded) if each.is_full), default=-1)
+        furthest = max((i for i, each in enumerate(self.graded) if each.passed), default=-1)
         ahead = self.graded[furthest + 1 :]
         if ahead and ahead[0] != first:
             yield f"Or {self._step(ahead[0])}."
 
-    def unsaved(self) -> Iterator[str]:
+    def unsaved(self, skip: str | None) -> Iterator[str]:
+        missing = answers.unsaved(self.course) - {skip}
         for score in self.graded:
-            if answers.missing_from(self.course / score.notebook, self.course, score.exercise):
+            if score.exercise in missing:
                 yield (
                     f"> Your saved notebook does not have the code that passed "
-                    f"{self._exercise(score)}. To put it back, copy it from "
-                    f"{self._answer(score, 'your kept answer')}."
+                    f"{self._exercise(score)}. If the code is no longer in its cell, copy it from "
+                    f"{self._answer(score, 'your kept answer')}. Then save the notebook."
                 )
 
-    def _scores_in(self, lesson: Lesson) -> list[_Score]:
-        listed = [(each, lesson.core, True) for each in lesson.practice]
-        listed += [(each.id, each.core, False) for each in lesson.exercises]
-        return [
-            _Score(
-                each,
-                lesson,
-                core,
-                practice,
-                progress.best_score(self.course, each),
-                exercise_named(each).max_score,
-            )
-            for each, core, practice in listed
-        ]
+    def link(self, label: str, path: Path, fragment: str = "") -> str:
+        target = Path(os.path.relpath(path, self.here)).as_posix()
+        return f"[{label}]({target}{fragment})" if path.exists() else label
 
     def _step(self, score: _Score) -> str:
+        place = score.lesson.exercise_ids.index(score.exercise) + 1
+        exercise = f"{self._exercise(score)}, exercise {place} of assignment {score.lesson.number}"
         if any(each.best is not None for each in self.scores[score.lesson.id]):
-            return f"go on with {self._exercise(score)}, in assignment {score.lesson.number}"
+            return f"go on with {exercise}"
         to_read = [score.lesson]
-        if score.is_core:
+        if score.core:
             # The core lessons just before it may have no exercise to lead the reader there.
             earlier = lessons()[: lessons().index(score.lesson)]
             for lesson in reversed([each for each in earlier if each.core]):
-                if any(each.is_core or each.best is not None for each in self.scores[lesson.id]):
+                if any(each.core or each.best is not None for each in self.scores[lesson.id]):
                     break
                 to_read.insert(0, lesson)
         reading = " and ".join(f"lesson {self._lesson(each)}" for each in to_read)
-        return f"read {reading}, then do {self._exercise(score)}"
+        return f"read {reading}, then do {exercise}"
 
     def _entry(self, score: _Score) -> str:
-        words = [score.mark, self._exercise(score), score.fraction]
-        if score not in self.graded:
+        words = score.words(self._exercise(score))
+        if score.practice:
             words.append("(practice,&nbsp;not&nbsp;counted)")
         elif answer := self._answer(score, "my&nbsp;answer"):
             words.append(f"({answer})")
@@ -136,16 +131,15 @@ class _Map:
         return self.link(f"{lesson.number}: {lesson.title}", self.course / lesson.notebook)
 
     def _exercise(self, score: _Score) -> str:
-        cell = f"{score.exercise}-task" if score in self.graded else score.exercise
-        return self.link(score.exercise, self.course / score.notebook, f"#cell-id={cell}")
+        """An assignment opens at the top, where its set-up cell is. Practice needs no set-up."""
+        name, lesson = score.exercise, score.lesson
+        if score.practice:
+            return self.link(name, self.course / lesson.notebook, f"#cell-id={name}")
+        return self.link(name, self.course / lesson.assignment)
 
     def _answer(self, score: _Score, label: str) -> str:
         path = answers.latest(self.course, score.exercise)
         return self.link(label, path) if path else ""
-
-    def link(self, label: str, path: Path, fragment: str = "") -> str:
-        target = Path(os.path.relpath(path, self.here)).as_posix()
-        return f"[{label}]({target}{fragment})" if path.exists() else label
 
 
 def course_map() -> StaticView:
@@ -159,14 +153,14 @@ def course_map() -> StaticView:
     return StaticView(str(mistune.html(f"{note}\n\n{found.table()}")), found.text())
 
 
-def write_page(course: Path, *, look_for_unsaved: bool = False) -> None:
-    """While a notebook is open, its file says nothing about what the learner still has."""
+def write_page(course: Path, *, just_kept: str | None = None) -> None:
+    """`just_kept` is an exercise whose answer is too new to be saved, so it gets no notice."""
     found = _Map(course, course)
     parts = [
         "<!-- The course writes this page again after a check. Do not keep notes in it. -->",
         f"# Clean Window: {found.total}",
         *found.next_steps(),
-        *(found.unsaved() if look_for_unsaved else []),
+        *found.unsaved(skip=just_kept),
         found.table(),
         "To take up an exercise again, click its check cell and choose "
         "**Run → Run All Above Selected Cell**.\n",

@@ -3,16 +3,21 @@
 import ast
 import difflib
 import secrets
-import sys
 from typing import Any
 
 from autograder.errors import UserError
 from autograder.exercises.lesson10_leaks._cases import LEVELS, case_named, id_key
-from autograder.notebooks.assignments import assignments
+from autograder.judging.runs import Namespace
+from autograder.learner.calls import callers_names, usage
+from autograder.learner.kernel import current_shell
+from autograder.notebooks.assignments import assignment_with
 
 _HOW = 'In a class, run draw_case(student_id="your id"). On your own, run draw_case(level=1).'
 
+_drawn: list[str] = []
 
+
+@usage(_HOW)
 def draw_case(
     *, student_id: str | int | None = None, level: int | None = None, number: int | None = None
 ) -> None:
@@ -24,27 +29,40 @@ def draw_case(
     case = case_named(_case_id(student_id, level, number))
     assert case
     source = case.source(case.leaks)
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = current_shell()
     if not hasattr(shell, "kernel"):
         print(source)
         return
     _replace_cell(shell, source)
+    _drawn.append(case.id)
     leaks = ("one leak", "two leaks", "three leaks")[len(case.leaks) - 1]
     print(f"This cell now holds the case “{case.id}”, which has {leaks}. Run the cell again.")
 
 
+@usage("Run show_fix() with nothing between the brackets.")
 def show_fix() -> None:
     """Show a worked fix for the practice case whose cell you ran last."""
-    case = case_named(str(sys._getframe(1).f_globals.get("CASE_ID")))
+    namespace = callers_names()
+    case = case_named(str(namespace.get("CASE_ID")))
     if not case:
         raise UserError("Run the cell with your case first.")
     if case.student:
         raise UserError('A case for a class has no worked fix. Try hint("case-file").')
+    say_which_case(namespace)
     fixed = case.source(()).splitlines()
     for number, leak in enumerate(case.leaks, 1):
         print(f"Leak {number}, {leak.path}. {leak.why}\n")
         _, _, *changes = difflib.unified_diff(case.source([leak]).splitlines(), fixed, n=1)
         print(*("  ..." if line.startswith("@@") else line for line in changes), "", sep="\n")
+
+
+def say_which_case(namespace: Namespace) -> None:
+    """A notebook may hold several cases, and drawing one does not run it."""
+    in_use = namespace.get("CASE_ID")
+    if in_use:
+        print(f"This is about the case “{in_use}”, whose cell you ran last.")
+    if _drawn and _drawn[-1] != in_use:
+        print(f"To use “{_drawn[-1]}”, which you drew last, run its cell first.")
 
 
 def _case_id(student_id: str | int | None, level: int | None, number: int | None) -> str:
@@ -55,9 +73,9 @@ def _case_id(student_id: str | int | None, level: int | None, number: int | None
         return f"student {typed}"
     if student_id is not None or level is None:
         raise UserError(_HOW)
-    if type(level) is not int or level not in LEVELS:
+    if level not in LEVELS:
         raise UserError("The levels are 1, 2 and 3.")
-    if number is not None and (type(number) is not int or number < 0):
+    if number is not None and number < 0:
         raise UserError('For the case "practice 2-345", give level=2 and number=345.')
     return f"practice {level}-{secrets.randbelow(100_000) if number is None else number}"
 
@@ -76,7 +94,8 @@ def _replace_cell(shell: Any, source: str) -> None:
 
 def _is_only_a_draw(cell: str) -> bool:
     """The starter's comment may go. A learner's own comments are work."""
-    given = assignments()["10-leaks"].starter("case-file").splitlines()
+    assignment = assignment_with("case-file")
+    given = assignment.starter("case-file").splitlines() if assignment else []
     rest = "\n".join(line for line in cell.splitlines() if line.strip() not in given).strip()
     try:
         call = ast.parse(rest, mode="eval").body

@@ -6,21 +6,22 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from autograder.course import lessons
 from autograder.course_map import write_page
+from autograder.errors import UserError
 from autograder.judging.exercise import Exercise, Hints, exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import points_text, verdict_html, verdict_text
 from autograder.judging.runs import Namespace
 from autograder.judging.verdict import Verdict, fresh_seed, judge
 from autograder.learner import answers, progress
+from autograder.learner.calls import callers_names, usage
+from autograder.learner.cases import say_which_case
+from autograder.learner.copying import handout_page
 from autograder.learner.excerpt import excerpt
-from autograder.learner.kernel import CheckFailed, watch
-from autograder.learner.untouched import is_untouched
+from autograder.learner.kernel import CheckFailed, Kernel, current_shell
+from autograder.notebooks.assignments import assignment_with
 from cleanwindow.views.markup import template
 from cleanwindow.views.static import StaticView
-
-__all__ = ["CheckFailed", "check", "hint"]
 
 _HINT_KINDS = ("a question", "a pointer", "an outline")
 _CODE = re.compile(r"`([^`]+)`")
@@ -43,9 +44,10 @@ _KEPT = template("""
 """)
 
 _hints_seen: Counter[tuple[str, Hints]] = Counter()
-_kernel = watch()
+_kernel = Kernel(current_shell()) if current_shell() else None
 
 
+@usage('Run check("name"), with the exercise\'s name in quotes, or check("name", seed=7).')
 def check(exercise_id: str, seed: int | None = None) -> None:
     """Grade your definitions and show the verdict. Raises CheckFailed below full marks.
 
@@ -53,8 +55,9 @@ def check(exercise_id: str, seed: int | None = None) -> None:
     """
     exercise = exercise_named(exercise_id)
     seed = fresh_seed() if seed is None else seed
-    caller = sys._getframe(1)
-    namespace = caller.f_globals | dict(caller.f_locals)
+    namespace = callers_names()
+    if exercise.cases:
+        say_which_case(namespace)
     if sys.platform == "emscripten":
         from autograder.browser import verdict_for
 
@@ -66,22 +69,27 @@ def check(exercise_id: str, seed: int | None = None) -> None:
         try:
             _remember(course, exercise, verdict, namespace)
             if not verdict.passed:
-                _show_kept_answer(course, exercise_id)
+                _show_kept_answer(course, exercise, namespace)
         except OSError as error:  # A read-only course can still be checked.
             print(f"This result could not be kept in {course}: {error.strerror}.")
+    if verdict.held:
+        raise CheckFailed("This answer got no score here, for the reason above.")
     if not verdict.passed:
         score = points_text(verdict.score, verdict.max_score)
         raise CheckFailed(f'Not yet: {score}. For a hint, run hint("{exercise_id}").')
 
 
+@usage('Run hint("name"), with the exercise\'s name in quotes, or hint("name", level=2).')
 def hint(exercise_id: str, level: int | None = None) -> None:
     """Show the next of three hints, or the one at `level`: 1, 2 or 3."""
-    caller = sys._getframe(1)
-    hints = _hints_for(exercise_named(exercise_id), caller.f_globals | dict(caller.f_locals))
+    exercise, namespace = exercise_named(exercise_id), callers_names()
+    hints = _hints_for(exercise, namespace)
     level = min(_hints_seen[exercise_id, hints] + 1, len(hints)) if level is None else level
     if level not in range(1, len(hints) + 1):
-        raise ValueError("The hint levels are 1, 2 and 3.")
+        raise UserError("The hint levels are 1, 2 and 3.")
     _hints_seen[exercise_id, hints] = level
+    if exercise.cases:
+        say_which_case(namespace)
     heading = f"Hint {level} of {len(hints)}: {_HINT_KINDS[level - 1]}"
     text = hints[level - 1]
     _show(_HINT.render(heading=heading, parts=_CODE.split(text)), f"{heading}\n{text}")
@@ -94,24 +102,29 @@ def _hints_for(exercise: Exercise, namespace: Namespace) -> Hints:
 
 
 def _remember(course: Path, exercise: Exercise, verdict: Verdict, namespace: Namespace) -> None:
-    if verdict.held or (verdict.score == 0 and is_untouched(exercise, namespace)):
+    if verdict.held:
         return
-    if verdict.passed and _kernel and exercise.id != "warm-up":
-        program = excerpt(_kernel.cells(), exercise.names, namespace)
-        if program:
-            answers.keep(course, exercise.id, program)
+    assignment = assignment_with(exercise.id)
+    program = excerpt(_kernel.cells(), exercise.names, namespace) if _kernel else ""
+    if verdict.score == 0 and answers.is_within(program, assignment.cells if assignment else []):
+        return  # Running the starter is no attempt.
+    is_new = False
+    if verdict.passed and assignment and program:
+        is_new = answers.keep(course, exercise.id, program)
     progress.record(course, verdict)
-    if (
-        course / lessons()[0].notebook
-    ).exists():  # A handout is a part of the course, and has no map.
-        write_page(course)
+    if not handout_page(course):  # A handout has no map.
+        write_page(course, just_kept=exercise.id if is_new else None)
 
 
-def _show_kept_answer(course: Path, exercise_id: str) -> None:
-    if path := answers.latest(course, exercise_id):
-        name, link = path.relative_to(course).as_posix(), Path(os.path.relpath(path)).as_posix()
-        html = _KEPT.render(name=name, link=link, program=answers.text_of(path))
-        _show(html, f"You passed this before. That answer is kept in {name}.")
+def _show_kept_answer(course: Path, exercise: Exercise, namespace: Namespace) -> None:
+    if not (path := answers.latest(course, exercise.id)):
+        return
+    program = answers.text_of(path)
+    if exercise.cases and f'"{namespace.get("CASE_ID")}"' not in program:
+        return  # It fixes another case.
+    name, link = path.relative_to(course).as_posix(), Path(os.path.relpath(path)).as_posix()
+    html = _KEPT.render(name=name, link=link, program=program)
+    _show(html, f"You passed this before. That answer is kept in {name}.")
 
 
 def _show(html: str, text: str) -> None:

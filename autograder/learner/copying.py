@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autograder.course import lessons
+from autograder.course import START_PAGE, lessons
 from autograder.files import write_whole
 from autograder.learner.progress import STATE_FOLDER
 
-MANIFEST = f"{STATE_FOLDER}/copied.json"
+_MANIFEST = f"{STATE_FOLDER}/copied.json"
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Copied:
 
 def copy_course(course: Path, folder: Path) -> Copied:
     """Write each file that is missing, or that is still exactly as an earlier copy left it."""
-    manifest = folder / MANIFEST
+    manifest = folder / _MANIFEST
     digests = _read_digests(manifest)
     copied = Copied()
     for name in _notebooks():
@@ -37,6 +37,12 @@ def copy_course(course: Path, folder: Path) -> Copied:
             copied.outdated.append(name)
     write_whole(manifest, json.dumps({"format": 1, "digests": digests}, indent=1).encode())
     return copied
+
+
+def handout_page(folder: Path) -> str | None:
+    """The latest instructions, if the folder holds an instructor's handouts and not the course."""
+    pages = [path.name for path in folder.glob(START_PAGE.format("*"))]
+    return None if (folder / _MANIFEST).exists() else max(pages, default=None)
 
 
 def _notebooks() -> Iterator[str]:

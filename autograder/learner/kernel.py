@@ -9,14 +9,13 @@ from types import FrameType
 from typing import Any
 
 from autograder.judging.exercise import exercise_ids
+from cleanwindow.errors import NoTraceback
 
 _WATCHING_MAGIC = re.compile(r"\A\s*%%(?:time|capture)\b.*")
 
 
-class CheckFailed(AssertionError):
-    def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of a traceback through the grader."""
-        return [str(self)]
+class CheckFailed(NoTraceback, AssertionError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,6 @@ class Kernel:
             result.error_before_exec = result.error_in_exec = None
 
 
-def watch() -> Kernel | None:
+def current_shell() -> Any:
     """None in a script, which has not loaded IPython and should not wait for it."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return Kernel(shell) if shell else None
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None

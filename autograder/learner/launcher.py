@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from autograder.course import COURSE, MAP_PAGE, START_PAGE, lessons
+from autograder.course import COURSE, MAP_PAGE, lessons
 from autograder.course_map import write_page
 from autograder.errors import UserError
-from autograder.learner.copying import MANIFEST, copy_course
+from autograder.learner.copying import copy_course, handout_page
 from autograder.learner.lab import open_jupyterlab
 from autograder.learner.progress import PROGRESS_FOLDER
 from autograder.terminal import write_utf8
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     folder = Path(options.folder).expanduser().resolve()
     try:
-        page = _handout_page(folder) or _prepare_course(folder)
+        page = _prepare(folder)
     except (UserError, OSError) as error:
         print(f"cleanwindow: cannot copy the course into {folder}: {error}", file=sys.stderr)
         return 2
@@ -38,17 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _handout_page(folder: Path) -> str | None:
-    """The latest instructions, if the folder holds an instructor's handouts and not the course."""
-    pages = sorted(path.name for path in folder.glob(START_PAGE.format("*")))
-    if not pages or (folder / MANIFEST).exists():
-        return None
-    print(f"{folder} holds a handout, so nothing was copied.")
-    return pages[-1]
-
-
-def _prepare_course(folder: Path) -> str:
+def _prepare(folder: Path) -> str:
     """Returns the page to open: the welcome at first, and the map once anything was checked."""
+    if page := handout_page(folder):
+        print(f"{folder} holds a handout, so nothing was copied.")
+        return page
     copied = copy_course(COURSE, folder)
     print(f"Your course is in {folder} ({len(copied.written)} notebooks copied).")
     for name in copied.outdated:
@@ -56,7 +50,7 @@ def _prepare_course(folder: Path) -> str:
             f"Kept your {name}. To get the course's version too, rename yours and run this again."
         )
     try:
-        write_page(folder, look_for_unsaved=True)
+        write_page(folder)
     except OSError as error:
         print(f"cleanwindow: cannot write the course map: {error}", file=sys.stderr)
         return lessons()[0].notebook

@@ -1,8 +1,10 @@
 """A learner's best score on each exercise, kept in their copy of the course."""
 
 import json
+import os
 from pathlib import Path
 
+from autograder.course import lessons
 from autograder.files import write_whole
 from autograder.judging.verdict import Verdict
 
@@ -12,14 +14,16 @@ PROGRESS_FOLDER = f"{STATE_FOLDER}/progress"
 
 
 def course_folder() -> Path | None:
-    """The copy of the course whose lessons/ or exercises/ holds the running notebook.
+    """The copy of the course, or the handout, that holds the running notebook at any depth.
 
-    None anywhere else, so that running a notebook in solutions/ earns nothing.
+    None in its solutions/, so that running a notebook there earns nothing.
     """
     here = Path.cwd()
-    for folder in (here, here.parent):
-        if folder.name in ("lessons", "exercises"):
-            return folder.parent
+    for folder in (here, *here.parents):
+        signs = (name for each in lessons() for name in (each.notebook, f"exercises/{each.id}"))
+        # Unlike Path.exists, this gives no error for a folder that may not be read.
+        if any(os.path.exists(folder / name) for name in signs):  # noqa: PTH110
+            return None if here.is_relative_to(folder / "solutions") else folder
     return None
 
 

@@ -32,6 +32,10 @@ class Assignment:
     def starter(self, exercise_id: str) -> str:
         return starter_of(self.solutions[exercise_id])
 
+    def points(self, exercise_id: str) -> int:
+        grading = (cell["metadata"].get("nbgrader", {}) for cell in self.cells)
+        return sum(e["points"] for e in grading if e.get("grade_id") == exercise_id + CHECK_SUFFIX)
+
     @cached_property
     def given_words(self) -> set[str]:
         """Every word that a learner finds in the notebook."""
@@ -41,6 +45,11 @@ class Assignment:
 @cache
 def assignments() -> Mapping[str, Assignment]:
     return {lesson.id: _read(lesson) for lesson in lessons() if lesson.exercises}
+
+
+def assignment_with(exercise_id: str) -> Assignment | None:
+    """None for a lesson's practice."""
+    return next((each for each in assignments().values() if exercise_id in each.solutions), None)
 
 
 def source_of(cell: Json) -> str:

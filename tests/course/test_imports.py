@@ -7,9 +7,15 @@ import sys
 import typing
 from types import FunctionType
 
-from autograder.course import COURSE
+from autograder.course import COURSE, lessons
 
-SOURCES = [path for each in ("autograder", "cleanwindow") for path in (COURSE / each).rglob("*.py")]
+LISTED = {f"lesson{each.id}".replace("-", "_") for each in lessons()}
+SOURCES = [
+    path
+    for package in ("autograder", "cleanwindow")
+    for path in (COURSE / package).rglob("*.py")
+    if path.parents[1] != COURSE / "autograder" / "exercises" or path.parent.name in LISTED
+]
 
 
 def imports():

@@ -4,11 +4,11 @@ import json
 import site
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
-from autograder.course import COURSE
-from autograder.notebooks.assignments import assignments
+from autograder.course import COURSE, lessons
 
 
 def run(*command, cwd):
@@ -32,9 +32,15 @@ def test_a_wheel_copies_the_course_and_grades_it(tmp_path):
     for name in ("README.md", "CHANGELOG.md", "docs/site.md", "docs/three-ways.png"):
         assert (packages / "cleanwindow" / "course" / name).exists()  # The site's manual.
     run(scripts / "cleanwindow", "mine", "--copy-only", cwd=tmp_path)
-    assert len(list(tmp_path.glob("mine/*/**/*.ipynb"))) == 1 + 3 * len(assignments())
+    assigned = [lesson for lesson in lessons() if lesson.exercises]
+    assert len(list(tmp_path.glob("mine/*/**/*.ipynb"))) == len(lessons()) + 2 * len(assigned)
 
     graded = run(
-        scripts / "autograder", "check", "mine/solutions/02-isolation", "--json", cwd=tmp_path
+        scripts / "autograder", "check", f"mine/{assigned[0].solution}", "--json", cwd=tmp_path
     )
-    assert [each["status"] for each in json.loads(graded)["results"]] == ["passed"] * 3
+    statuses = {each["exercise"]: each["status"] for each in json.loads(graded)["results"]}
+    assert statuses == dict.fromkeys(assigned[0].exercise_ids, "passed")
+
+    project = tomllib.loads((COURSE / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    for command in project["scripts"]:
+        assert run(scripts / command, "--version", cwd=tmp_path).strip() == project["version"]

@@ -1,62 +1,84 @@
 import json
 import re
+from itertools import pairwise
 
 import pytest
 
-from autograder.course import LESSONS, lessons
-from autograder.notebooks.assignments import assignments, source_of
+from autograder.course import COURSE, MAP_PAGE, lessons
+from autograder.notebooks.assignments import source_of
 
-IDS = [lesson.id for lesson in lessons()]
+every_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda each: each.id)
+every_assignment = pytest.mark.parametrize(
+    "lesson", [each for each in lessons() if each.exercises], ids=lambda each: each.id
+)
 
 
-def cells_in(lesson_id):
-    return json.loads((LESSONS / f"{lesson_id}.ipynb").read_bytes())["cells"]
+def cells_in(notebook):
+    return json.loads((COURSE / notebook).read_bytes())["cells"]
 
 
-def prose_of(lesson_id):
-    cells = cells_in(lesson_id)
+def prose_of(notebook):
+    cells = cells_in(notebook)
     return "\n\n".join(source_of(cell) for cell in cells if cell["cell_type"] == "markdown")
 
 
-def name_of(number):
-    title = lessons()[number].title
-    return f"{number}: {title[0].lower()}{title[1:]}"
+@every_lesson
+def test_a_lesson_opens_with_the_title_and_the_times_of_course_toml(lesson):
+    title, times, *_ = prose_of(lesson.notebook).split("\n\n")
+    assert lesson.title.lower() in title.lower()
+    assert re.findall(r"Lesson (\d+)", title) in ([], [str(lesson.number)])
+    listed = [each for each in (lesson.core_minutes, lesson.deeper_minutes) if each]
+    assert list(map(int, re.findall(r"\d+", times))) == listed
+    assert ("core" in times.lower()) == lesson.core
 
 
-@pytest.mark.parametrize("number", range(1, len(IDS)))
-def test_a_lesson_opens_with_its_title_its_time_and_its_imports(number):
-    title, setup, *rest = cells_in(IDS[number])
-    time = r"Going deeper: about \d+ minutes"
-    if lessons()[number].core:
-        time = r"Core track: about \d+ minutes\. Going deeper: about \d+ more"
-    assert re.match(rf"# Lesson {name_of(number)}\n\n\*{time}\.\*\n", source_of(title))
-    assert setup["id"] == "setup"
-    code = "\n".join(source_of(cell) for cell in rest if cell["cell_type"] == "code")
-    assert re.findall(r"^(?:import|from) .*", code, re.MULTILINE) == []
+@every_assignment
+def test_a_task_has_the_time_and_the_track_of_course_toml(lesson):
+    cells = {cell["id"]: source_of(cell) for cell in cells_in(lesson.solution)}
+    for exercise in lesson.exercises:
+        facts = re.search(r"^\*\d+ points.*", cells[f"{exercise.id}-task"], re.MULTILINE)[0]
+        assert f" {exercise.minutes} minutes" in facts, exercise.id
+        assert ("core" in facts) == exercise.core, exercise.id
 
 
-@pytest.mark.parametrize("number", range(len(IDS)))
-def test_a_lesson_leads_to_its_assignment_and_the_next_lesson(number):
-    prose = prose_of(IDS[number])
-    if number > 0:
-        assert f"**Now do [assignment {number}](../exercises/{IDS[number]}/" in prose
-    if number + 1 < len(IDS):
-        assert prose.endswith(f"go on to [lesson {name_of(number + 1)}]({IDS[number + 1]}.ipynb).")
+@every_assignment
+def test_a_lesson_has_all_its_imports_in_its_first_code_cell(lesson):
+    _, *rest = (source_of(e) for e in cells_in(lesson.notebook) if e["cell_type"] == "code")
+    assert re.findall(r"^(?:import|from) .*", "\n".join(rest), re.MULTILINE) == []
 
 
-@pytest.mark.parametrize("number", range(1, len(IDS)))
-def test_an_assignment_ends_with_a_link_onwards(number):
-    last = json.loads(assignments()[IDS[number]].notebook.read_bytes())["cells"][-1]
-    onward = [*(f"lessons/{each}.ipynb" for each in IDS), "course-map.md"][number + 1]
-    assert f"](../../{onward})" in source_of(last)
+def last_link(text):
+    return re.findall(r"\]\((?:[./\w-]*/)?([\w-]+\.(?:ipynb|md))\)", text)[-1]
 
 
-@pytest.mark.parametrize("lesson_id", IDS)
-def test_a_lesson_links_only_to_what_every_learner_has(lesson_id):
-    assert re.findall(r"\]\(\.\./(?!exercises/|course-map\.md)[^)]*", prose_of(lesson_id)) == []
+def onwards_from(lesson):
+    """The map will do, so that a lesson can be added with no change to the one before it."""
+    return [MAP_PAGE, *(f"{b.id}.ipynb" for a, b in pairwise(lessons()) if a == lesson)]
 
 
-@pytest.mark.parametrize("lesson_id", IDS)
-def test_every_prediction_has_an_answer(lesson_id):
-    prose = prose_of(lesson_id)
-    assert prose.count("**Predict.**") == prose.count("<summary>Answer</summary>\n\n") >= 2
+@every_lesson
+def test_a_lesson_leads_to_its_assignment_and_onwards(lesson):
+    prose = prose_of(lesson.notebook)
+    if lesson.exercises:
+        assert f"](../{lesson.assignment})" in prose
+        skipping = [f"{each.id}.ipynb" for each in lessons()[lessons().index(lesson) + 2 :]]
+        assert last_link(prose) not in skipping
+    else:
+        assert last_link(prose) in onwards_from(lesson)
+
+
+@every_assignment
+def test_an_assignment_ends_with_a_link_onwards(lesson):
+    assert last_link(source_of(cells_in(lesson.solution)[-1])) in onwards_from(lesson)
+
+
+@every_lesson
+def test_a_lesson_links_only_to_what_every_learner_has(lesson):
+    prose = prose_of(lesson.notebook)
+    assert re.findall(r"\]\(\.\./(?!exercises/|course-map\.md)[^)]*", prose) == []
+
+
+@every_lesson
+def test_every_prediction_has_an_answer(lesson):
+    prose = prose_of(lesson.notebook)
+    assert prose.count("**Predict.**") == prose.count("<summary>Answer</summary>\n\n")

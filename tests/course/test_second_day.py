@@ -42,11 +42,11 @@ def first_day(lab):
     solve(lab, "agent-loop", "def agent_loop")  # Never saved.
 
 
-def second_day(lab, screenshots):
+def second_day(lab, course, screenshots):
     page = lab.page
     page.goto(f"{lab.server['url']}?token={lab.server['token']}")
     course_map = page.locator(".jp-MarkdownViewer")
-    expect(course_map.get_by_text("2 of 23 exercises passed")).to_be_in_viewport()
+    expect(course_map.get_by_text(re.compile(r"2 of \d+ exercises passed"))).to_be_in_viewport()
     expect(course_map.get_by_text("Next step: read lesson 3")).to_be_in_viewport()
     expect(course_map).to_contain_text("does not have the code that passed agent-loop")
     page.screenshot(path=screenshots / "map.png")
@@ -56,7 +56,7 @@ def second_day(lab, screenshots):
     lab.show_tab("course-map.md")
     course_map.get_by_role("link", name="window-size").first.click()
     lab.wait_for_kernel()
-    expect(lab.notebook.get_by_role("heading", name="Measure the window")).to_be_in_viewport()
+    expect(lab.cell_with("from autograder import")).to_be_in_viewport()
     expect(page.get_by_role("button", name="Validate")).to_have_count(0)
     lab.cell_with('check("window-size")').locator(".jp-InputPrompt").click()
     lab.menu("Run", "Run All Above Selected Cell")
@@ -68,7 +68,14 @@ def second_day(lab, screenshots):
     solve(lab, "window-size", "def window_size")
 
     lab.show_tab("course-map.md")
-    expect(course_map).to_contain_text("3 of 23 exercises passed")
+    expect(course_map).to_contain_text(re.compile(r"3 of \d+ exercises passed"))
+    expect(course_map).to_contain_text("does not have the code that passed agent-loop")
+    lab.show_tab("01-window-exercises.ipynb")
+    kept = (course / "my-answers/agent-loop-1.py").read_text(encoding="utf-8")
+    lab.rewrite(lab.cell_with("def agent_loop"), kept)
+    lab.save()
+    lab.show_tab("course-map.md")
+    expect(course_map).not_to_contain_text("does not have the code")
     lab.show_tab("01-window-exercises.ipynb")
     lab.notebook.get_by_role("link", name="lesson 2").click()
     expect(lab.current_tab).to_contain_text("02-isolation.ipynb")
@@ -118,7 +125,7 @@ def test_everything_is_there_after_a_restart(tmp_path):
         chromium_page() as page,
     ):
         lab = Lab(page, server)
-        second_day(lab, tmp_path)
+        second_day(lab, course, tmp_path)
         see_the_pictures(lab, course)
         page.screenshot(path=tmp_path / "picture.png")
         use_the_commands(lab, course)

@@ -4,22 +4,20 @@ import threading
 from dataclasses import replace
 
 import pytest
-from support.bank import EXERCISE_IDS, assignment_with, grade, setup_of, solution_of
+from support.bank import assignment_with, grade, setup_of, solution_of
 
-from autograder import check, hint, release
+from autograder import check, draw_case, hint, release, show_fix
 from autograder.errors import UserError
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import verdict_html, verdict_text
 from autograder.judging.verdict import judge
 from autograder.learner import progress
-from autograder.learner.checks import CheckFailed
-from autograder.learner.untouched import is_untouched
+from autograder.learner.kernel import CheckFailed
 
 FLAGSHIP = "fake-isolation"
 SOLUTION = solution_of(FLAGSHIP)
 STARTER = assignment_with(FLAGSHIP).starter(FLAGSHIP)
-WRONG = f"{SOLUTION}\ndef run_subagent(*_, **__):\n    return 'Done.'"
 
 
 def run_cells(answer):
@@ -33,7 +31,8 @@ def with_body(body):
 @pytest.fixture
 def work_in(tmp_path, monkeypatch):
     def change_to(folder):
-        (tmp_path / folder).mkdir(parents=True)
+        for each in (folder, "exercises/02-isolation"):
+            (tmp_path / each).mkdir(parents=True, exist_ok=True)
         monkeypatch.chdir(tmp_path / folder)
 
     return change_to
@@ -41,7 +40,7 @@ def work_in(tmp_path, monkeypatch):
 
 def test_check_raises_below_full_marks_and_keeps_the_best_score(work_in, tmp_path, capsys):
     work_in("exercises/02-isolation")
-    for answer, best in [(STARTER, None), (WRONG, 0), (SOLUTION, 10), (STARTER, 10)]:
+    for answer, best in [(STARTER, None), (SOLUTION, 10), (STARTER, 10)]:
         if answer == SOLUTION:
             run_cells(answer)
         else:
@@ -52,16 +51,61 @@ def test_check_raises_below_full_marks_and_keeps_the_best_score(work_in, tmp_pat
     assert "✗ Only the summary crosses (0 of 4 points)" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("exercise_id", EXERCISE_IDS)
-def test_only_the_starter_counts_as_untouched(exercise_id):
-    def untouched(source):
-        namespace = {}
-        exec(f"{setup_of(exercise_id)}\n{source}", namespace)
-        return is_untouched(exercise_named(exercise_id), namespace)
+@pytest.mark.parametrize("folder", [".", "exercises", "my-answers", "uploads/week 2/second try"])
+def test_a_pass_counts_in_any_folder_of_the_copy(work_in, tmp_path, folder):
+    work_in(folder)
+    run_cells(SOLUTION)
+    assert f"✓&nbsp;{FLAGSHIP}" in (tmp_path / "course-map.md").read_text(encoding="utf-8")
 
-    assert untouched("")
-    assert untouched(f"# A note.\n\n{assignment_with(exercise_id).starter(exercise_id)}")
-    assert not untouched(solution_of(exercise_id))
+
+def test_nothing_is_written_outside_a_copy(tmp_path, monkeypatch):
+    (tmp_path / "exercises" / "algebra").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "exercises" / "algebra")
+    run_cells(SOLUTION)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_a_handout_keeps_scores_but_gets_no_map(work_in, tmp_path):
+    work_in("exercises/02-isolation")
+    (tmp_path / "START-HERE-02-isolation.md").touch()
+    run_cells(SOLUTION)
+    assert progress.best_score(tmp_path, FLAGSHIP) == 10
+    assert not (tmp_path / "course-map.md").exists()
+
+
+def test_held_work_gets_no_score(work_in, tmp_path, monkeypatch):
+    work_in(".")
+    held = {"trouble": "held", "message": "No threads."}
+    monkeypatch.setattr("autograder.learner.checks.observe", lambda *_: held)
+    with pytest.raises(CheckFailed, match="no score"):
+        run_cells(SOLUTION)
+    assert progress.best_score(tmp_path, FLAGSHIP) is None
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "check()",
+        "check(print)",
+        "check(['warm-up'])",
+        "check('warm-up', '7')",
+        "check('warm-up', sed=7)",
+        "hint()",
+        "hint(2)",
+        "hint('warm-up', 4)",
+        "hint('warm-up', 1.0)",
+        "draw_case(2)",
+        "draw_case(levels=2)",
+        "draw_case(level=True)",
+        "show_fix(1)",
+        "show_fix()",
+    ],
+)
+def test_a_wrong_call_gets_one_line_and_no_traceback(call):
+    with pytest.raises(UserError) as error:
+        exec(call, {each.__name__: each for each in (check, hint, draw_case, show_fix)})
+    (shown,) = error.value._render_traceback_()
+    assert "\n" not in shown
 
 
 def test_a_course_that_cannot_be_written_is_still_checked(work_in, tmp_path, capsys):

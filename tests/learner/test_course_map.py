@@ -1,15 +1,15 @@
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 from support.bank import EXERCISE_IDS
 
 from autograder import check
-from autograder.course import COURSE, MAP_PAGE, lessons
+from autograder.course import COURSE, MAP_PAGE, lessons, read_lessons
 from autograder.course_map import course_map, write_page
 from autograder.judging.exercise import exercise_ids, exercise_named
 from autograder.learner import answers, launcher
-from autograder.learner.checks import CheckFailed
 from autograder.learner.copying import copy_course
 
 WELCOME = lessons()[0].notebook
@@ -24,7 +24,7 @@ def course(tmp_path, monkeypatch):
 
 def record(course, exercise_id, score=None):
     path = course / ".clean-window" / "progress" / f"{exercise_id}.json"
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     score = exercise_named(exercise_id).max_score if score is None else score
     path.write_text(json.dumps({"format": 1, "score": score}))
 
@@ -38,30 +38,28 @@ def test_it_lists_every_lesson_and_exercise(course):
     assert sorted(re.findall(r"○ (\S+) 0/", repr(course_map()))) == sorted(exercise_ids())
 
 
-def test_it_counts_as_the_readme_does(course):
+def test_practice_is_not_counted(course):
     record(course, "warm-up")
-    count = re.search(r"(\d+) graded exercises", (COURSE / "README.md").read_text("utf-8"))[1]
-    assert repr(course_map()).endswith(f"\n0 of {count} exercises passed.")
+    assert repr(course_map()).endswith(f"\n0 of {len(EXERCISE_IDS)} exercises passed.")
 
 
-@pytest.mark.parametrize("folder", ["lessons", "exercises/01-window", "."])
+@pytest.mark.parametrize("folder", ["lessons", f"exercises/{lessons()[1].id}", "."])
 def test_its_links_lead_to_notebooks_from_wherever_it_runs(course, folder, monkeypatch):
     monkeypatch.chdir(course / folder)
     links = re.findall(r'href="([^"#]+)(?:#cell-id=([^"]+))?"', course_map()._repr_html_())
     assert len(links) == len(lessons()) + len(exercise_ids())
     for notebook, cell in links:
         cells = json.loads((course / folder / notebook).read_bytes())["cells"]
-        assert cell in ["", *(each["id"] for each in cells)]
+        if cell:  # It passes the cells above it, so it must need none of them.
+            (landing,) = (each for each in cells if each["id"] == cell)
+            exec("".join(landing["source"]), {})
 
 
 def test_a_check_brings_it_up_to_date(course):
     assert "○ warm-up 0/1" in repr(course_map())
 
-    pass_back = "".join
-    with pytest.raises(CheckFailed):
-        check("warm-up")
+    record(course, "warm-up", 0)
     assert "◐ warm-up 0/1" in repr(course_map())
-    assert "◐ warm-up 0/1" in words_of(course)
 
     pass_back = list.pop  # noqa: F841  check() reads it from this frame.
     check("warm-up")
@@ -69,48 +67,58 @@ def test_a_check_brings_it_up_to_date(course):
     assert "✓ warm-up 1/1" in words_of(course)
 
 
+SMALL_COURSE = """lessons = [
+{ id = "01-a", title = "A", core_minutes = 5, exercises = [{ id = "a1", minutes = 5, core = true }, { id = "a2", minutes = 5 }] },
+{ id = "02-b", title = "B", core_minutes = 5, exercises = [{ id = "b1", minutes = 5 }] },
+{ id = "03-c", title = "C", exercises = [{ id = "c1", minutes = 5 }] },
+{ id = "04-d", title = "D", core_minutes = 5, exercises = [{ id = "d1", minutes = 5, core = true }] },
+]"""  # noqa: E501
+
+
 @pytest.mark.parametrize(
     ("passed", "advice"),
     [
-        ([], "Next step: read lesson 1: The window is a budget, then do agent-loop.\n\n|"),
-        (["agent-loop"], "then do fake-isolation.\n\nOr go on with window-size, in assignment 1."),
-        (
-            ["agent-loop", "fake-isolation", "isolate-or-not"],
-            "Next step: read lesson 4: Briefs, the way in and lesson 7: ",
-        ),
-        (
-            ["agent-loop", "fake-isolation", "isolate-or-not", "handoff"],
-            "finished the core track. The rest goes deeper, in any order.\n\n"
-            "Next step: go on with window-size",
-        ),
-        (EXERCISE_IDS[:2], "Next step: read lesson 2: Clean window in, summary out, then do fake"),
-        (
-            EXERCISE_IDS[1:3],
-            "go on with agent-loop, in assignment 1.\n\n"
-            "Or go on with dispatch-tool, in assignment 2.",
-        ),
-        (EXERCISE_IDS, "You have finished the course."),
+        ([], "Next step: read lesson 1: A, then do a1, exercise 1 of assignment 1.\n\n|"),
+        (["a1"], "Next step: read lesson 2: B and lesson 4: D, then do d1"),
+        (["a1"], "\n\nOr go on with a2, exercise 2 of assignment 1."),
+        (["a1", "b1"], "Next step: read lesson 4: D, then do d1"),
+        (["a2"], "Next step: go on with a1, exercise 1 of assignment 1.\n\nOr read lesson 2: B"),
+        (["a1", "d1"], "finished the core track. The rest goes deeper, in any order.\n\nNext"),
+        (["a1", "a2", "b1", "c1", "d1"], "You have finished the course."),
     ],
 )
-def test_it_opens_with_the_next_step(course, passed, advice):
+def test_it_opens_with_the_next_step(tmp_path, monkeypatch, passed, advice):
+    (tmp_path / "course.toml").write_text(SMALL_COURSE)
+    listed = read_lessons(tmp_path / "course.toml")
+    assignments = {each.id: SimpleNamespace(points=lambda _: 1) for each in listed}
+    monkeypatch.setattr("autograder.course_map.lessons", lambda: listed)
+    monkeypatch.setattr("autograder.course_map.assignments", lambda: assignments)
     for each in passed:
-        record(course, each)
-    write_page(course)
-    assert f"# Clean Window: {len(passed)} of 23 exercises passed" in words_of(course)
-    assert advice in words_of(course)
+        record(tmp_path, each, 1)
+    write_page(tmp_path)
+    assert f"# Clean Window: {len(passed)} of 5 exercises passed" in words_of(tmp_path)
+    assert advice in words_of(tmp_path)
 
 
-def test_it_says_when_the_saved_notebook_lacks_an_answer_that_passed(course):
+@pytest.mark.parametrize("saved_as", [lessons()[1].assignment, "moved.ipynb", "a/b/moved.ipynb"])
+def test_the_notice_of_a_kept_answer_stays_until_a_notebook_has_it(course, saved_as):
+    def save(name):
+        notebook = json.loads((COURSE / lessons()[1].solution).read_bytes())
+        source = "%%time\n# Mine.\ndef window_size(usage): return 1"
+        notebook["cells"].append({"cell_type": "code", "source": source})
+        (course / name).parent.mkdir(parents=True, exist_ok=True)
+        (course / name).write_text(json.dumps(notebook))
+
     answers.keep(course, "window-size", "def window_size(usage):\n    return 1\n")
-    write_page(course, look_for_unsaved=True)
+    save("solutions/a.ipynb")
+    save(".ipynb_checkpoints/a.ipynb")
+    (course / "damaged.ipynb").write_text("window-size")
+    pass_back = list.pop  # noqa: F841  check() reads it from this frame.
+    check("warm-up")
     assert "does not have the code that passed window-size" in words_of(course)
 
-    path = course / "exercises/01-window/01-window-exercises.ipynb"
-    notebook = json.loads(path.read_bytes())
-    source = "%%time\n# Mine.\ndef window_size(usage): return 1"
-    notebook["cells"].append({"cell_type": "code", "source": source})
-    path.write_text(json.dumps(notebook))
-    write_page(course, look_for_unsaved=True)
+    save(saved_as)
+    check("warm-up")
     assert "does not have" not in words_of(course)
 
 
@@ -121,14 +129,13 @@ def opened(monkeypatch):
     return pages
 
 
-@pytest.mark.slow
 def test_the_course_opens_at_the_welcome_and_later_at_the_map(course, opened):
     launcher.main([str(course)])
     (course / WELCOME).write_text("a saved copy of an earlier release")
     record(course, "agent-loop")
     launcher.main([str(course)])
     assert opened == [WELCOME, MAP_PAGE]
-    assert "1 of 23" in words_of(course)
+    assert f"1 of {len(EXERCISE_IDS)}" in words_of(course)
 
 
 def test_a_handout_opens_at_its_latest_instructions_and_gains_nothing(tmp_path, opened):

@@ -5,12 +5,19 @@ import pytest
 from IPython.core.payload import PayloadManager
 from support.bank import assignment_with
 
-from autograder import draw_case, hint, show_fix
+from autograder import check, draw_case, hint, show_fix
 from autograder.errors import UserError
 from autograder.exercises.lesson10_leaks._cases import case_named
+from autograder.learner import answers
+from autograder.learner.kernel import CheckFailed
 
 STARTER = assignment_with("case-file").starter("case-file")
 CASE = case_named("practice 3-8")
+
+
+@pytest.fixture(autouse=True)
+def nothing_drawn(monkeypatch):
+    monkeypatch.setattr("autograder.learner.cases._drawn", [])
 
 
 @pytest.fixture
@@ -96,3 +103,27 @@ def test_hints_narrow_down_the_first_leak_that_is_left(capsys):
     shown = hints(CASE.leaks[1:], 3)
     assert "after an API error" in shown and "Background: {history}" in shown
     assert "Hint 1 of 3" in hints(CASE.leaks[2:], 1)
+
+
+def test_a_check_says_which_case_it_judged(run_cell, tmp_path, monkeypatch, capsys):
+    def checked(case):
+        capsys.readouterr()
+        with pytest.raises(CheckFailed):
+            source = f"{case.source(case.leaks)}\ncheck('case-file')"
+            exec(source, {"__name__": __name__, "check": check})
+        return capsys.readouterr().out
+
+    first = case_named("practice 1-5")
+    (tmp_path / "exercises" / "10-leaks").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    answers.keep(tmp_path, "case-file", first.source(()))
+    run_cell("draw_case(level=3)")
+    monkeypatch.setattr("IPython.display.display", print)
+
+    judged, drawn, *rest = checked(first).splitlines()
+    assert first.id in judged and CASE.id in drawn and "run its cell" in drawn
+    assert "You passed this before" in rest[-1]
+
+    shown = checked(CASE)
+    assert CASE.id in shown.splitlines()[0]
+    assert "run its cell" not in shown and "You passed this before" not in shown

@@ -1,5 +1,5 @@
 import pytest
-from support.bank import EXERCISE_IDS, answers_to, grade, setup_of
+from support.bank import EXERCISE_IDS, answers_to, assignment_with, grade, setup_of
 
 from autograder.judging.exercise import exercise_named
 from autograder.learner import answers
@@ -74,6 +74,15 @@ def test_every_right_answer_in_the_bank_passes_as_it_is_kept(exercise_id, monkey
         names = exercise_named(exercise_id).names
         program = kept(setup_of(exercise_id), answer.source, names=names)
         assert grade(exercise_id, program).passed, answer
+
+
+@pytest.mark.parametrize("exercise_id", EXERCISE_IDS)
+def test_only_the_starter_counts_as_given(exercise_id):
+    assignment = assignment_with(exercise_id)
+    starter = f"# A note.\n\n{assignment.starter(exercise_id)}"
+    program = kept(setup_of(exercise_id), starter, names=exercise_named(exercise_id).names)
+    assert answers.is_within(program, assignment.cells)
+    assert not answers.is_within(assignment.solutions[exercise_id], assignment.cells)
 
 
 def test_a_later_pass_replaces_no_earlier_one(tmp_path):

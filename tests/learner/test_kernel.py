@@ -72,6 +72,12 @@ def test_run_all_passes_unsolved_work_in_an_editor_and_nowhere_else(editor, tmp_
     assert "rest of the cell" not in output
     assert progress.best_score(tmp_path, EXERCISE) is None
 
+    editor.run((EXERCISE, STARTER.replace("usage.input_tokens", "None")), ("b", CHECK))
+    assert progress.best_score(tmp_path, EXERCISE) == 0
+
+    output = editor.run(("a", "check(2)"))[1]
+    assert "name in quotes" in output and "Traceback" not in output
+
     assert editor.run((None, CHECK))[0] == ["error"]
     assert editor.run(("a", "raise KeyboardInterrupt"))[0] == ["error"]
 
@@ -89,6 +95,10 @@ def test_an_answer_that_passed_is_kept_and_offered_after_a_worse_edit(editor, tm
     assert RIGHT in program.replace("\n\n\n", "\n") and HELPER in program
     assert "def read(u)" in program
     assert "ran" not in program
+
+    assert "does not have" not in (tmp_path / "course-map.md").read_text(encoding="utf-8")
+    editor.run(("c", HELPER), ("c", CHECK))  # The same answer, still not saved.
+    assert "does not have" in (tmp_path / "course-map.md").read_text(encoding="utf-8")
 
     _, output = editor.run((EXERCISE, STARTER), ("c", CHECK))
     assert "You passed this before" in output

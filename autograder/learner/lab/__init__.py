@@ -4,7 +4,10 @@ import os
 import shlex
 import sysconfig
 from pathlib import Path
+from typing import Any
 
+from autograder.course_map import write_page
+from autograder.learner.copying import handout_page
 from autograder.learner.progress import STATE_FOLDER
 
 _HERE = Path(__file__).parent
@@ -25,6 +28,7 @@ def open_jupyterlab(folder: Path, page: str, port: int | None, *, browser: bool)
         f"--LabApp.extra_labextensions_path={_HERE / 'extensions'}",
         f"--LabApp.workspaces_dir={folder / STATE_FOLDER / 'workspaces'}",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        f"--ServerApp.jpserver_extensions={__name__}=True",
         *(
             f"--ServerApp.jpserver_extensions=nbgrader.server_extensions.{name}=False"
             for name in ("assignment_list", "course_list", "formgrader", "validate_assignment")
@@ -37,3 +41,22 @@ def open_jupyterlab(folder: Path, page: str, port: int | None, *, browser: bool)
         shell = shlex.quote(os.environ.get("SHELL") or "sh")
         settings.append(f"--ServerApp.terminado_settings=shell_command={shell}")
     LabApp.launch_instance(settings)  # type: ignore[no-untyped-call]
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": __name__}]
+
+
+def _load_jupyter_server_extension(server: Any) -> None:
+    """Saving a notebook can put a kept answer back, or lose one, and the map says which are out."""
+    folder = Path(server.root_dir)
+
+    def update_map(model: dict[str, Any], **_: object) -> None:
+        if model["type"] == "notebook":
+            try:
+                write_page(folder)
+            except Exception as error:  # Or Jupyter would say that the notebook was not saved.
+                server.log.warning("Cannot write the course map: %s", error)
+
+    if not handout_page(folder):
+        server.contents_manager.register_post_save_hook(update_map)
