@@ -87,9 +87,11 @@ class Filing:
         collected = [each for each in self._history if not each.by_hand]
         if upload.digest in (each.digest for each in [last, *collected[-1:]]):
             return _SEEN  # Filing it again would undo the instructor's repair or choice.
+        if newest and newer is not False:
+            return ""
         if last.by_hand:
-            return "" if newest and newer is not False else _BY_HAND
-        why = _OLDER if newer is False else "" if newest else self._why_not_by_date(students)
+            return _OLDER if newer is False else _BY_HAND
+        why = _OLDER if newer is False else self._why_not_by_date(students)
         return why if why and self._holds_work(starter) else ""
 
     def file(self, changes: Changes, by_hand: bool) -> list[str]:
@@ -133,21 +135,19 @@ class Filing:
 
     def _why_not_by_date(self, students: Students) -> str:
         upload, last = self._upload, self._last
-        newer = None
-        # A download's date shows only what one account held then, and not when it was handed in.
-        account = owner_of(last.path, students, self._notebook.name).account
-        if upload.date and self._history and account == upload.owner.account:
-            if last.date and upload.date.isoformat() != last.date:
-                newer = upload.date.isoformat() > last.date
-            elif not last.date:  # It cannot have been downloaded after it was collected.
-                collected = datetime.fromtimestamp(self._history_file.stat().st_mtime)
-                newer = upload.date > collected + TIME_ZONES or None
-        if newer is False:
+        # A date shows what one account held at that time, and not when the work was handed in.
+        if owner_of(last.path, students, self._notebook.name).account != upload.owner.account:
+            return _UNSURE
+        if upload.date and upload.date.isoformat() < last.date:
             return _OLDER
         if any(each.digest == upload.digest for each in self._history):
             return _UNSURE  # An old download that was zipped again has new dates.
-        # Files named by id were put together by the instructor, who collects them to file them.
-        return _UNSURE if upload.owner.account and not newer else ""
+        if not upload.owner.account:
+            return ""  # The instructor named these files by id, in order to have them filed.
+        # Work without a date cannot have been downloaded after it was collected.
+        collected = datetime.fromtimestamp(self._history_file.stat().st_mtime) + TIME_ZONES
+        is_later = upload.date and upload.date.isoformat() > (last.date or collected.isoformat())
+        return "" if is_later else _UNSURE
 
     def _holds_work(self, starter: list[Json]) -> bool:
         filed = (replace(self._upload, content=path.read_bytes()) for path in self.present)

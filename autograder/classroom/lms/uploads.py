@@ -48,7 +48,7 @@ class Upload:
 
 def time_of(timestamp: bytes) -> datetime:
     try:
-        time: datetime = parse_utc(timestamp.decode().strip())
+        time: datetime = parse_utc(timestamp.decode("utf-8-sig").strip())
     except (ValueError, OverflowError) as error:
         raise UserError(f"{TIMESTAMP_FILE} holds no time that nbgrader can read.") from error
     return time

@@ -189,6 +189,8 @@ def test_a_real_timestamp_is_kept_and_gives_the_order(course):
     assert hand_in(*noon.values()) == noon
     assert hand_in(b"morning", "2026-03-01T13:00:00+05:00") == noon
     assert hand_in(b"nonsense", "soon") == noon
+    noon = {NOTEBOOK: b"next noon", "timestamp.txt": "2026-03-02 12:00 UTC".encode("utf-8-sig")}
+    assert hand_in(*noon.values()) == noon
     collect(
         {f"{MOODLE_ZOE}/a.ipynb": b"new", f"{MOODLE_ZOE}/timestamp.txt": "2000-01-01"}, "--newest"
     )

@@ -80,8 +80,9 @@ def test_an_unzipped_folder_is_ordered_by_the_dates_that_it_kept(course, capsys)
         lambda *options: collect({ZOE: b"other"}, *options, date=(1980, 0, 0, 0, 0, 0)),
         lambda *options: collect({ZOE: b"other"}, *options, date=(2107, 1, 1, 0, 0, 0)),
         lambda *options: collect({ZOE.replace("71", "91"): b"other"}, *options, date=FRIDAY),
+        lambda *options: collect({"007.ipynb": b"other"}, *options, date=FRIDAY),
     ],
-    ids=["copied folder", "same date", "1980", "zeros", "future", "another Moodle assignment"],
+    ids=["copied folder", "same date", "1980", "zeros", "future", "other assignment", "no LMS"],
 )
 def test_when_dates_say_nothing_the_instructor_decides(course, capsys, hand_in):
     collect({ZOE: b"filed"}, date=WEDNESDAY)
