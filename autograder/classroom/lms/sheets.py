@@ -11,7 +11,7 @@ from autograder.classroom.course import Course
 from autograder.classroom.lms.cells import Match, canvas_columns, match_rows, moodle_columns
 from autograder.classroom.lms.roster import POINTS_POSSIBLE, Roster, read_roster
 from autograder.classroom.lms.students import Students
-from autograder.classroom.lms.tables import Row, squashed
+from autograder.classroom.lms.tables import Row, folded, squashed
 from autograder.errors import UserError
 
 _CANVAS_MARKS = {"ex": "excused", "n/a": "not assigned to them in Canvas (N/A)"}
@@ -157,4 +157,5 @@ def _maximum(roster: Roster, row: Row, column: int, grade: Grade, scale: bool) -
 
 
 def _number(text: str) -> float | None:
-    return float(text.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d+)?", text) else None
+    text = folded(text).replace(",", ".")
+    return float(text) if re.fullmatch(r"\d+(\.\d+)?(e[+-]\d\d)?", text) else None

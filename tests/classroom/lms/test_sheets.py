@@ -125,6 +125,13 @@ def test_a_cell_that_holds_no_points_is_left_alone(course, capsys):
         assert "0 filled in" in output and cause in output and "left alone: 007" in output
 
 
+@pytest.mark.parametrize("maximum", ["100.00", "1.00E+02", "\uff11\uff10\uff10\uff0e\uff10"])
+def test_a_maximum_is_read_however_a_spreadsheet_wrote_it(course, maximum):
+    full_marks(course, "007")
+    sheet = worksheet(f"Participant 71,Zoë Example,zoe@example.org,,{maximum},Yes")
+    assert grades_in(sheet) == ["100"]
+
+
 def test_what_moodle_would_skip_is_left_alone(course, capsys):
     full_marks(course, "007")
     full_marks(course, "012", extra=1)
