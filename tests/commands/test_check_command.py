@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from support.bank import grade
 from support.notebooks import ASSIGNMENT, FLAGSHIP, LAST, RIGHT, STARTER, Notebook
 from support.runner import right_but_first
 
@@ -89,7 +90,8 @@ def test_pytest_has_one_test_for_each_check(tmp_path):
         [*command, "course", "answer.py"], cwd=tmp_path, capture_output=True, encoding="utf-8"
     )
     checks = sum(len(exercise_named(each).checks) for each in [*EXERCISES, FLAGSHIP])
-    assert f"4 failed, {checks - 3} passed" in done.stdout
+    failed = sum(not each.passed for each in grade(FLAGSHIP, STARTER).checks)
+    assert f"{failed + 1} failed, {checks - failed} passed" in done.stdout
     assert "work.ipynb::fake-isolation[only-the-summary-crosses]" in done.stdout
     assert "Look at what run_subagent returns" in done.stdout
     assert "broken.ipynb: its JSON is truncated" in done.stdout
