@@ -1,11 +1,14 @@
 """Runs a scenario beside the learner's code. Its product, an observation, is plain JSON."""
 
+import asyncio
 import json
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Literal, TypedDict
+from unittest import mock
 
 from autograder.judging.attempts import describe, learners_line
 from autograder.judging.exercise import Evidence, Exercise
@@ -92,12 +95,22 @@ def graders_fault(error: BaseException) -> str:
 
 def run_scenario(exercise: Exercise, namespace: Namespace, seed: int) -> Observation:
     try:
-        evidence = exercise.play(namespace, seed)
+        with _as_one_event_loop():
+            evidence = exercise.play(namespace, seed)
         return Observation(evidence=json.loads(json.dumps(evidence, default=plain)))
     except BaseException as error:
         if learners_line(traceback.extract_tb(error.__traceback__)):
             return Observation(trouble="error", message=describe(error))
         return Observation(trouble="held", message=graders_fault(error))
+
+
+def _as_one_event_loop() -> AbstractContextManager[object]:
+    """A notebook has one loop, but a scenario needs its own. Locks and queues may serve both.
+
+    asyncio ties each to the first loop that waits on it, and has no public way to undo that.
+    """
+    running_loop = staticmethod(asyncio.get_running_loop)
+    return mock.patch("asyncio.mixins._LoopBoundMixin._get_loop", running_loop)
 
 
 def _stop(earlier: set[threading.Thread]) -> str:

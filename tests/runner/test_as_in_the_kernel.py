@@ -164,6 +164,31 @@ def test_cells_run_as_in_jupyter(runner, tmp_path):
     assert (statuses(outcome), outcome.notes) == (["passed"], [])
 
 
+SHARED = {
+    "Semaphore": ("asyncio.Semaphore(1)", "async with SHARED: await asyncio.sleep(0)"),
+    "Lock": ("asyncio.Lock()", "async with SHARED: await asyncio.sleep(0)"),
+    "Queue": (
+        "asyncio.Queue(1)",
+        "await SHARED.put(1); await asyncio.sleep(0); await SHARED.get()",
+    ),
+}
+
+
+@pytest.mark.parametrize("tried", [False, True], ids=["made", "made and tried"])
+@pytest.mark.parametrize(("made", "used"), SHARED.values(), ids=SHARED)
+def test_an_answer_meets_one_event_loop(runner, tmp_path, made, used, tried):
+    top = (
+        f"import asyncio\nSHARED = {made}\nasync def use():\n    {used}\n"
+        "async def crowd(): await asyncio.gather(use(), use(), use())\n"
+    )
+    answer, trial = right_but_first("asyncio.run(crowd())"), "await crowd()"
+    notebook = answering(f"{top}{trial if tried else ''}\n{answer}").add_below(CHECK, trial)
+    outcome = graded(runner, notebook, tmp_path, [FLAGSHIP, LAST])
+    assert (statuses(outcome), outcome.notes) == (["passed", "passed"], [])
+    in_the_kernel = grade(FLAGSHIP, f"{top}{'asyncio.run(crowd())' if tried else ''}\n{answer}")
+    assert in_the_kernel.passed
+
+
 def test_numpys_numbers_are_numbers(runner, tmp_path):
     wrapped = (
         "import numpy\ndef window_size(usage, size=window_size): return numpy.int64(size(usage))"
