@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from autograder.errors import UserError
 from autograder.judging.exercise import exercise_named
 from autograder.judging.render import printable
 from autograder.notebooks.submission import Submission, Unreadable, submissions_in
@@ -23,19 +24,26 @@ def pytest_configure() -> None:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--seed", type=int, metavar="N", help="repeat an earlier scenario")
+    parser.addoption(
+        "--unconfined", action="store_true", help="run the code with all of your rights"
+    )
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session: pytest.Session) -> Any:
     config = session.config
-    runner = config.stash[_RUNNER] = Runner(confinement="if-available").__enter__()
-    config.add_cleanup(runner.__exit__)
     given = [(config.invocation_params.dir / each.split("::")[0]) for each in config.args]
     files = {each.path.resolve(): each for path in given for each in submissions_in(path)}
     for path, each in files.items():
         if path.is_dir():
             raise pytest.UsageError(str(each))
-    config.stash[_FILES] = files
+    submissions = [each for each in files.values() if isinstance(each, Submission)]
+    try:
+        runner = Runner.for_files(submissions, config.option.unconfined)
+    except UserError as error:
+        raise pytest.UsageError(str(error)) from None
+    config.stash[_FILES], config.stash[_RUNNER] = files, runner.__enter__()
+    config.add_cleanup(runner.__exit__)
     return (yield)
 
 

@@ -16,11 +16,11 @@ from autograder.classroom import database, staging
 from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.notebooks.assignments import assignments
+from autograder.notebooks.submission import COURSE_MARKER
 from cleanwindow.messages import Json
 
 FORMAT = 1
 TIMESTAMP_FILE = "timestamp.txt"
-_MARKER = "clean-window.json"
 _LOCK = ".clean-window.lock"
 
 
@@ -47,7 +47,7 @@ class Course:
     @classmethod
     def here(cls) -> Self:
         for folder in (Path.cwd(), *Path.cwd().parents):
-            if (folder / _MARKER).is_file():
+            if (folder / COURSE_MARKER).is_file():
                 course = cls(folder)
                 course.require_usable()
                 if not course.gradebook_file.is_file():
@@ -69,7 +69,7 @@ class Course:
                 )
         if set(str(self.root)) & set("*?[%"):
             raise UserError(f"nbgrader cannot work in {self.root}: the path holds * ? [ or %.")
-        marker = self.root / _MARKER
+        marker = self.root / COURSE_MARKER
         if marker.exists() and read_record(marker).get("format") != FORMAT:
             raise UserError(
                 f"{marker} does not say format {FORMAT}, the one that this version reads. "
@@ -121,7 +121,7 @@ class Course:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.source, self.release, self.submitted, self.autograded, self.feedback):
             folder.mkdir(exist_ok=True)
-        write_record(self.root / _MARKER, {"format": FORMAT})
+        write_record(self.root / COURSE_MARKER, {"format": FORMAT})
         if not self.gradebook_file.exists():
             database.create(self.gradebook_file)
 

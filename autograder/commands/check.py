@@ -22,20 +22,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--exercise", metavar="ID", help="grade only this exercise")
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier scenario")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    parser.add_argument(
+        "--unconfined", action="store_true", help="run the code with all of your rights"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     only = [exercise_named(options.exercise).id] if options.exercise else None
     graded: list[tuple[Path, Verdict]] = []
-    unreadable = False
-    with Runner(confinement="if-available") as runner:
-        submissions = []
-        for each in _read(options.paths, options.exercise):
-            if isinstance(each, Unreadable):
-                unreadable = True
-                print(printable(f"autograder: {each}"), file=sys.stderr)
-            else:
-                submissions.append(each)
+    found = list(_read(options.paths, options.exercise))
+    submissions = [each for each in found if isinstance(each, Submission)]
+    unreadable = [each for each in found if isinstance(each, Unreadable)]
+    for error in unreadable:
+        print(printable(f"autograder: {error}"), file=sys.stderr)
+    with Runner.for_files(submissions, options.unconfined) as runner:
         if submissions and not runner.confined:
             print(f"autograder: {runner.warning}", file=sys.stderr)
         commentary = sys.stderr if options.json else sys.stdout

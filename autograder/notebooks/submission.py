@@ -15,6 +15,9 @@ from autograder.notebooks.parsing import LARGEST_FILE, Damaged, parse, section
 from autograder.notebooks.repairs import HandedOut, code_in_text_cells, rearrangements
 from cleanwindow.messages import Json
 
+COURSE_MARKER = "clean-window.json"
+"""The file that makes a folder an instructor's course folder."""
+
 _A_LESSON = "it is a lesson, not an exercise notebook"
 _NO_EXERCISE = "there is no course exercise in it"
 
@@ -50,6 +53,12 @@ class Submission:
     @property
     def is_script(self) -> bool:
         return _is_script(self.path)
+
+    @property
+    def course_folder(self) -> Path | None:
+        """The instructor's course folder that it lies in, or is linked from or into."""
+        folders = (*self.path.resolve().parents, *self.path.absolute().parents)
+        return next((each for each in folders if (each / COURSE_MARKER).is_file()), None)
 
     @property
     def holds_work(self) -> bool:

@@ -9,7 +9,6 @@ import sysconfig
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import autograder
 import cleanwindow
 from autograder.course import COURSE_LIST, SOLUTIONS
 from autograder.runner import system_calls
@@ -80,7 +79,8 @@ def _installation() -> list[Path]:
         *map(Path, [*site.getsitepackages(), site.getusersitepackages()]),
         Path(sysconfig.get_path("stdlib")),
         *(Path(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)),
-        *(Path(package.__path__[0]) for package in (autograder, cleanwindow)),
+        Path(__file__).parents[1],
+        Path(cleanwindow.__file__).parent,
         COURSE_LIST,
     ]
 

@@ -48,6 +48,18 @@ class Runner:
         self._limits = limits or Limits()
         self._turns = Turns()
 
+    @classmethod
+    def for_files(cls, submissions: Iterable[Submission], unconfined: bool) -> "Runner":
+        """A user's own files run unconfined where they must. Those of a class only if asked."""
+        courses = {folder for each in submissions if (folder := each.course_folder)}
+        try:
+            return cls("off" if unconfined else "required" if courses else "if-available", courses)
+        except UserError as error:
+            raise UserError(
+                f"{min(courses)} is a course folder. {error} "
+                "On a disposable machine, `--unconfined` does without."
+            ) from error
+
     @property
     def confined(self) -> bool:
         return CAN_FORK and not self._obstacle

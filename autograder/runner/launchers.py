@@ -15,7 +15,6 @@ from typing import IO, Any, NamedTuple
 
 import psutil
 
-import autograder
 from autograder.errors import UserError
 from autograder.runner.limits import Limits
 from cleanwindow.messages import Json
@@ -124,7 +123,7 @@ def _clean_environment(home: Path) -> dict[str, str]:
     environment |= {"MPLBACKEND": "agg", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
     if site.ENABLE_USER_SITE:
         environment["PYTHONUSERBASE"] = site.getuserbase()
-    checkout = Path(autograder.__path__[0]).parent
+    checkout = Path(__file__).parents[2]
     if not checkout.name.endswith("-packages"):
         environment["PYTHONPATH"] = str(checkout)
     return environment

@@ -7,6 +7,7 @@ from support.bank import grade
 from support.notebooks import ASSIGNMENT, FLAGSHIP, LAST, RIGHT, STARTER, Notebook
 from support.runner import right_but_first
 
+from autograder.classroom.course import Course
 from autograder.cli import main
 from autograder.judging.exercise import exercise_named
 from autograder.notebooks.assignments import assignments
@@ -51,6 +52,39 @@ def test_a_right_script_exits_0_and_running_unconfined_is_said(tmp_path, capsys,
     out, err = capsys.readouterr()
     assert "✓ fake-isolation: 10 of 10 points" in out
     assert "unconfined, as this system is not Linux" in err
+
+
+@pytest.fixture
+def handed_in(tmp_path, monkeypatch):
+    """A student's file in a course folder, off Linux. If it runs, it leaves the file `ran`."""
+    monkeypatch.setattr(grading, "obstacle", lambda: "this system is not Linux")
+    (course := Course(tmp_path / "course")).create()
+    notebook = Notebook().add_below("setup", f"open({str(tmp_path / 'ran')!r}, 'w')")
+    return notebook.save(course.submitted / "ada" / ASSIGNMENT)
+
+
+def test_a_file_in_a_course_folder_is_not_run_unconfined(handed_in, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(handed_in.parent)
+    for path in (handed_in, handed_in.name, tmp_path):
+        assert main(["check", str(path)]) == 2
+        out, err = capsys.readouterr()
+        assert not out and "cannot be confined" in err and "--unconfined" in err
+    assert not (tmp_path / "ran").exists()
+    assert main(["check", handed_in.name, "--unconfined", "--exercise", LAST]) == 0
+    assert (tmp_path / "ran").exists()
+
+
+def test_nor_does_pytest_run_it(handed_in, tmp_path):
+    script = (
+        "import sys, pytest; from autograder.runner import grading\n"
+        "grading.obstacle = lambda: 'this system is not Linux'\n"
+        f"command = ['-p', 'autograder.pytest_plugin', {str(handed_in)!r}]\n"
+        "assert pytest.main(command) == pytest.ExitCode.USAGE_ERROR\n"
+        "import os; assert not os.path.exists('ran')\n"
+        "sys.exit(pytest.main([*command, '--unconfined']))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, b"cannot be confined" in done.stderr) == (0, True), done
 
 
 def test_an_unreadable_file_does_not_stop_the_others(tmp_path, capsys):
