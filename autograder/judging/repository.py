@@ -1,15 +1,13 @@
 """Repositories generated from a seed, so that the truth about them is known."""
 
 import random
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from cleanwindow import Toolbox, ToolError
-from cleanwindow.projects.scratch import write_files
+from cleanwindow import ToolError
+from cleanwindow.projects.scratch import MemoryToolbox
 from cleanwindow.testing import Markers
 
 AREAS = ("billing", "search", "orders", "accounts", "shipping", "reports", "catalog", "alerts")
@@ -50,9 +48,9 @@ class ToolRun:
     failed: bool = True
 
 
-class WatchedToolbox(Toolbox):
-    def __init__(self, folder: str) -> None:
-        super().__init__(folder)
+class WatchedToolbox(MemoryToolbox):
+    def __init__(self, files: Mapping[str, str]) -> None:
+        super().__init__(files)
         self.runs: list[ToolRun] = []
 
     def run(self, name: str, input: Mapping[str, Any]) -> str:
@@ -67,6 +65,4 @@ class WatchedToolbox(Toolbox):
 
 @contextmanager
 def toolbox_over(files: Mapping[str, str]) -> Iterator[WatchedToolbox]:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        write_files(Path(folder), files)
-        yield WatchedToolbox(folder)
+    yield WatchedToolbox(files)

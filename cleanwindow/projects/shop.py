@@ -3,11 +3,7 @@
 It calls one function of a payment library under three names.
 """
 
-from functools import cache
-from pathlib import Path
-
-from cleanwindow.projects.scratch import scratch_folder
-from cleanwindow.tools.toolbox import Toolbox
+from cleanwindow.projects.scratch import MemoryToolbox
 
 _MODULE = '''\
 """One step in the life of an order."""
@@ -42,15 +38,10 @@ OUR_CALLS = tuple(
 """Every call of the function outside vendor/, as path:line."""
 
 
-def shop_tools() -> Toolbox:
-    return Toolbox(_folder())
-
-
-@cache
-def _folder() -> Path:
+def shop_tools() -> MemoryToolbox:
     files = {
         **{path: _MODULE.format(library="paylib", function=name) for path, name in _PAYING.items()},
         **dict.fromkeys(_NOT_PAYING, _MODULE.format(library="mail", function="send_note")),
         "docs/payments.md": "The billing team imports the card function as `bill_customer`.\n",
     }
-    return scratch_folder(files)
+    return MemoryToolbox(files)

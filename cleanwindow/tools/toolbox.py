@@ -38,77 +38,78 @@ class Toolbox(Toolset):
     """Dotfiles, `__pycache__` and links that lead out of the folder do not exist for it."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        super().__init__()
         with reading(folder) as path:
             os.scandir(path).close()
             self.folder = path.resolve()
+        self._offer_tools()
+
+    def _offer_tools(self) -> None:
+        super().__init__()
         self.add(_LIST_FILES, self._list_files)
         self.add(_GREP, self._grep)
         self.add(_READ_FILE, self._read_file)
 
     def _list_files(self, path: str = ".") -> str:
-        return _listing(map(self._name, self._files(self._locate(path)))) or "No files."
+        return _listing(self._files(self._name(path))) or "No files."
 
     def _grep(self, pattern: str, path: str = ".") -> str:
         try:
             search = re.compile(pattern).search
         except (re.error, TypeError) as error:
             raise ToolError(f"Bad pattern {pattern!r}: {error}.") from None
-        return _listing(self._matches(search, self._locate(path))) or "No matches."
+        return _listing(self._matches(search, self._name(path))) or "No matches."
 
-    def _matches(self, search: Callable[[str], object], top: Path) -> Iterator[str]:
-        for file in self._files(top):
+    def _matches(self, search: Callable[[str], object], top: str) -> Iterator[str]:
+        for name in self._files(top):
             try:
-                lines = self._lines(file)
+                lines = self._lines(name)
             except ToolError:
                 continue
-            found = list(itertools.compress(enumerate(lines, 1), map(search, lines)))
-            name = self._name(file) if found else ""
+            found = itertools.compress(enumerate(lines, 1), map(search, lines))
             yield from (f"{name}:{number}:{line}" for number, line in found)
 
     def _read_file(self, path: str, start: int = 1, lines: int = MOST_LINES) -> str:
         if not (isinstance(start, int) and isinstance(lines, int) and min(start, lines) > 0):
             raise ToolError("start and lines must be whole numbers from 1 up.")
-        numbered = enumerate(self._lines(self._locate(path))[start - 1 :][:lines], start)
+        numbered = enumerate(self._lines(self._name(path))[start - 1 :][:lines], start)
         return _listing(f"{number}\t{line}" for number, line in numbered) or "No lines there."
 
-    def _lines(self, file: Path) -> list[str]:
-        try:
-            if not file.is_file() or file.stat().st_size > LARGEST_FILE:
-                raise ToolError(
-                    f"{self._name(file)} is not a file of up to {LARGEST_FILE:,} bytes."
-                )
-            text = file.read_text(encoding="utf-8-sig", errors="replace")
-        except OSError as error:
-            raise ToolError(f"{self._name(file)} cannot be read: {error.strerror}.") from None
-        if "\0" in text:
-            raise ToolError(f"{self._name(file)} is not a text file.")
-        return text.removesuffix("\n").split("\n") if text else []
-
-    def _locate(self, path: str) -> Path:
-        if isinstance(path, str) and (target := self._visible_target(self.folder / path)):
-            return target
+    def _name(self, path: str) -> str:
+        if isinstance(path, str) and (name := self._locate(path)):
+            return name
         raise ToolError(f"There is no {path!r} in the project.")
 
-    def _files(self, top: Path) -> Iterator[Path]:
-        if top.is_file():
-            yield top
-        for folder, subfolders, names in os.walk(top):
-            subfolders[:] = sorted(name for name in subfolders if not _is_hidden(name))
-            for file in (Path(folder, name) for name in sorted(names) if not _is_hidden(name)):
-                if not file.is_symlink() or self._visible_target(file):
-                    yield file
+    def _lines(self, name: str) -> list[str]:
+        text = self._text(name)
+        if "\0" in text:
+            raise ToolError(f"{name} is not a text file.")
+        return text.removesuffix("\n").split("\n") if text else []
 
-    def _visible_target(self, path: Path) -> Path | None:
+    def _locate(self, path: str) -> str | None:
+        """The name of a file or folder from the root, or None if there is none."""
         try:
-            target = path.resolve(strict=True)
-            inside = target.relative_to(self.folder)
+            inside = (self.folder / path).resolve(strict=True).relative_to(self.folder)
         except (OSError, RuntimeError, ValueError):
             return None
-        return None if any(map(_is_hidden, inside.parts)) else target
+        return None if any(map(_is_hidden, inside.parts)) else inside.as_posix()
 
-    def _name(self, file: Path) -> str:
-        return file.relative_to(self.folder).as_posix()
+    def _files(self, top: str) -> Iterable[str]:
+        if (self.folder / top).is_file():
+            yield top
+        for folder, subfolders, names in os.walk(self.folder / top):
+            subfolders[:] = sorted(name for name in subfolders if not _is_hidden(name))
+            for file in (Path(folder, name) for name in sorted(names) if not _is_hidden(name)):
+                if not file.is_symlink() or self._locate(str(file)):
+                    yield file.relative_to(self.folder).as_posix()
+
+    def _text(self, name: str) -> str:
+        file = self.folder / name
+        try:
+            if not file.is_file() or file.stat().st_size > LARGEST_FILE:
+                raise ToolError(f"{name} is not a file of up to {LARGEST_FILE:,} bytes.")
+            return file.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            raise ToolError(f"{name} cannot be read: {error.strerror}.") from None
 
 
 def _is_hidden(name: str) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
 from cleanwindow import Toolbox, ToolError
+from cleanwindow.projects.scratch import MemoryToolbox
 from cleanwindow.tools.toolbox import MOST_LINES
 
 
@@ -71,3 +72,29 @@ def test_dotfiles_and_the_outside_do_not_exist(tools, name, rest, path):
 def test_a_bad_call_names_its_cause(tools, name, arguments, cause):
     with pytest.raises(ToolError, match=cause):
         tools.run(name, arguments)
+
+
+@pytest.mark.parametrize(
+    "path", [".", "", "./", "a", "a/", "./a/b", "a/../z.py", "a/b/c.py", "a/b/c", "..", "/", 7]
+)
+def test_files_in_memory_read_as_they_do_in_a_folder(path):
+    names = ["z.py", "a/b/c.py", "a/z.py", "a-b/c.py", "ab.py", "a/empty.py"]
+    in_memory = MemoryToolbox({name: "" if "empty" in name else f"x\n{name}\n" for name in names})
+
+    def outcome(tools, name, **input):
+        try:
+            return tools.run(name, input | {"path": path})
+        except ToolError:
+            return None
+
+    for name, input in ("list_files", {}), ("grep", {"pattern": "py"}), ("read_file", {}):
+        on_disk = outcome(Toolbox(in_memory.folder), name, **input)
+        assert outcome(in_memory, name, **input) == on_disk
+
+
+@pytest.mark.parametrize("path", ["no-such-folder", "~typo/project", __file__])
+def test_a_mistyped_folder_is_named_in_one_line(path):
+    with pytest.raises(OSError) as caught:
+        Toolbox(path)
+    (line,) = caught.value._render_traceback_()
+    assert path in line
