@@ -1,9 +1,24 @@
 """Tests the choice between inline work, one subagent and several, with its reason, in six cases."""
 
-from typing import TypedDict
+from collections.abc import Iterator
 
-from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.legacy import Exercise, Namespace
+from autograder.judging import Exercise, Namespace, Run, shown
+
+exercise = Exercise(
+    id="isolate-or-not",
+    title="Isolate, or not?",
+    names=("isolation_choices",),
+    hints=(
+        "For each job: how much has to be read, and how much of that does the main agent need "
+        "afterwards?",
+        "Isolation helps when the process is much larger than the conclusion. Several subagents "
+        "help only when no part depends on what another part decides.",
+        "Is it all in the window already, or needed there word for word? Inline.\n"
+        "Do the parts have to agree with each other while they are written? Inline.\n"
+        "Is it several large jobs that share nothing? Parallel.\n"
+        "Is it one large job with a small result? Isolate.",
+    ),
+)
 
 WAYS = ("inline", "isolate", "parallel")
 REASONS = ("bulk", "coupled", "independent", "known", "verbatim")
@@ -26,30 +41,9 @@ _OTHER_QUESTIONS = {
 }
 
 
-class Evidence(TypedDict):
-    choices: Attempt
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    return {"choices": attempt(lambda: namespace["isolation_choices"])}
-
-
-exercise = Exercise(
-    id="isolate-or-not",
-    title="Isolate, or not?",
-    names=("isolation_choices",),
-    scenario=scenario,
-    hints=(
-        "For each job: how much has to be read, and how much of that does the main agent need "
-        "afterwards?",
-        "Isolation helps when the process is much larger than the conclusion. Several subagents "
-        "help only when no part depends on what another part decides.",
-        "Is it all in the window already, or needed there word for word? Inline.\n"
-        "Do the parts have to agree with each other while they are written? Inline.\n"
-        "Is it several large jobs that share nothing? Parallel.\n"
-        "Is it one large job with a small result? Isolate.",
-    ),
-)
+@exercise.scenario
+def choices(code: Namespace, seed: int) -> Iterator[Run]:
+    yield Run("isolation_choices").watch(lambda: code["isolation_choices"])
 
 
 def _problem(case: str, choice: object) -> str | None:
@@ -70,24 +64,23 @@ def _problem(case: str, choice: object) -> str | None:
     return None
 
 
-def _judge(cases: tuple[str, str], evidence: Evidence) -> str | None:
-    choices = evidence["choices"]["value"]
-    if not isinstance(choices, dict):
-        return f"isolation_choices is {shown(choices)}. Expected a dict with a pair for each job."
-    return "\n".join(filter(None, (_problem(case, choices.get(case)) for case in cases))) or None
+def _problems(run: Run, *cases: str) -> str | None:
+    if not isinstance(run.value, dict):
+        return f"{run.name} is {shown(run.value)}. Expected a dict with a pair for each job."
+    return "\n".join(filter(None, (_problem(case, run.value.get(case)) for case in cases))) or None
 
 
 # The two cases of a check differ in way and in reason, so one answer for all earns nothing.
-@exercise.check("deprecated-class and off-by-one", 1)
-def search_and_fix(seed: int, evidence: Evidence) -> str | None:
-    return _judge(("deprecated-class", "off-by-one"), evidence)
+@exercise.check("deprecated-class and off-by-one", 1, on=choices)
+def search_and_fix(run: Run) -> str | None:
+    return _problems(run, "deprecated-class", "off-by-one")
 
 
-@exercise.check("three-libraries and new-interface", 1)
-def jobs_in_parts(seed: int, evidence: Evidence) -> str | None:
-    return _judge(("three-libraries", "new-interface"), evidence)
+@exercise.check("three-libraries and new-interface", 1, on=choices)
+def jobs_in_parts(run: Run) -> str | None:
+    return _problems(run, "three-libraries", "new-interface")
 
 
-@exercise.check("test-log and contract", 1)
-def long_texts(seed: int, evidence: Evidence) -> str | None:
-    return _judge(("test-log", "contract"), evidence)
+@exercise.check("test-log and contract", 1, on=choices)
+def long_texts(run: Run) -> str | None:
+    return _problems(run, "test-log", "contract")
