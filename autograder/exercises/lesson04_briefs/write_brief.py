@@ -1,109 +1,18 @@
 """Tests that a brief holds the whole job and the notes about it, and no others."""
 
 import random
+from collections.abc import Iterator
 from copy import deepcopy
-from typing import TypedDict
+from dataclasses import dataclass
 
-from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.legacy import Exercise, Namespace
-from autograder.scenarios.verbatim import fragile
+from autograder.judging import Exercise, Namespace, Run
 from cleanwindow.messages import Json
 from cleanwindow.testing import Markers, leaked, markers_in
-
-# The plainest come first, so that a diagnosis quotes a near miss only if it was the mistake.
-_UNRELATED = (
-    *("the office party", "vendor/billing/", "shop/", "shop/carts.py", "v1x2/", "docs/"),
-    *("charge", "send", "Mailer_send", "function"),
-)
-
-
-class Evidence(TypedDict):
-    briefs: list[Attempt]
-
-
-def _jobs(seed: int) -> list[Json]:
-    markers = Markers(f"{seed} jobs")
-    function = f"charge_{seed % 90 + 10}"
-    shapes = [
-        (function, ["billing/", "shop/cart/"], 6),
-        (f"{function}_later", ["billing_old/"], 1),
-        ("Mailer.send", ["search/", "alerts/", "alerts/sms/", "cart/", "v1.2/", "[id]/"], 0),
-    ]
-    return [
-        {
-            "name": name,
-            "objective": fragile("Find every call of the function, to drop it.", markers),
-            "folders": folders,
-            "sources": [f"docs/{markers.new()}.md" for _ in range(sources)],
-            "done": fragile("You are done when each folder has been searched.", markers),
-            "format": fragile("Answer with one place to a line.", markers),
-        }
-        for name, folders, sources in shapes
-    ]
-
-
-def _notes(seed: int) -> list[Json]:
-    """`serves` says which jobs a note is about. The learner never sees it."""
-    rng, markers = random.Random(seed), Markers(f"{seed} notes")
-    jobs = _jobs(seed)
-    first, second, third = (job["name"] for job in jobs)
-    subjects: list[tuple[str | None, list[int]]] = [
-        *[(None, [0, 1, 2]), (first, [0])] * 2,
-        (second, [1]),
-        (third, [2]),
-        ("billing/", [0]),
-        ("billing/tax/rates.py", [0]),
-        ("shop/cart/totals.py", [0]),
-        ("shop/cart/rules/eu/vat.py", [0]),
-        ("billing_old/", [1]),
-        ("alerts/", [2]),
-        ("[id]/page.py", [2]),
-        *((f"v1.2/part_{number}/", [2]) for number in range(30)),
-    ]
-    subjects += [(about, []) for about in (*_UNRELATED, f"old/{first}", jobs[0]["sources"][0])]
-    rng.shuffle(subjects)
-    notes: list[Json] = []
-
-    def add(note_id: int, about: str | None, serves: list[int], replaces: int | None) -> None:
-        text = fragile("We settled this point earlier in the session.", markers)
-        notes.append(
-            {"id": note_id, "about": about, "text": text, "replaces": replaces, "serves": serves}
-        )
-
-    for note_id, replaces in [(0, None), (9, 0), (4, 9), (3, 9), (2, 5000)]:
-        add(note_id, first, [0], replaces)
-    add(1, "billing/", [0], None)
-    add(5, None, [0, 1, 2], None)
-    add(6, second, [1], 7)
-    ids = rng.sample(range(10, 1000), len(subjects))
-    for note_id, (about, serves) in zip(ids, subjects, strict=True):
-        add(note_id, about, serves, None)
-    add(7, second, [1], 5)
-    add(8, "vendor/", [], 1)
-    add(1000, third, [2], None)
-    add(1001, None, [0, 1, 2], 1000)
-    return notes
-
-
-def _calls(seed: int) -> list[tuple[int, Json, list[Json]]]:
-    """Each job with all the notes, and then with none, and with only a note that was replaced."""
-    jobs, notes = _jobs(seed), _notes(seed)
-    return [(i, job, given) for given in (notes, [], notes[:1]) for i, job in enumerate(jobs)]
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    def write(job: Json, notes: list[Json]) -> Attempt:
-        given = [{k: v for k, v in note.items() if k != "serves"} for note in notes]
-        return attempt(lambda: namespace["write_brief"](deepcopy(job), given))
-
-    return {"briefs": [write(job, notes) for _, job, notes in _calls(seed)]}
-
 
 exercise = Exercise(
     id="write-brief",
     title="Write a brief",
     names=("write_brief",),
-    scenario=scenario,
     hints=(
         "The subagent will see this string and nothing else. Which notes does it need, and which "
         "would only cost tokens or mislead it?",
@@ -116,106 +25,160 @@ exercise = Exercise(
     ),
 )
 
+JOBS = [  # The name, the folders, and the number of sources.
+    ("charge_card", ["billing/", "shop/cart/"], 6),
+    ("charge_card_later", ["billing_old/"], 1),
+    ("Mailer.send", ["search/", "alerts/", "alerts/sms/", "cart/", "v1.2/", "[id]/"], 0),
+]
+LINKED = [  # Each note's id, what it is about, and the note that it replaces.
+    (0, "charge_card", None),
+    (9, "charge_card", 0),
+    (4, "charge_card", 9),
+    (3, "charge_card", 9),
+    (2, "charge_card", 5000),
+    (1, "billing/", None),
+    (5, None, None),
+    (6, "charge_card_later", 7),
+    (7, "charge_card_later", 5),
+    (8, "vendor/", 1),
+    (10, "Mailer.send", None),
+    (11, None, 10),
+]
+# The plainest come first, so that a diagnosis quotes a near miss only if it was the mistake.
+SUBJECTS = [
+    *("the office party", "vendor/billing/", "shop/", "shop/carts.py", "v1x2/", "docs/"),
+    *("charge", "send", "Mailer_send", "function", "old/charge_card", "docs/guide_0.md"),
+    *(None, "charge_card", "Mailer.send", "billing/", "billing/tax/rates.py", "billing_old/"),
+    *("shop/cart/totals.py", "shop/cart/rules/eu/vat.py", "alerts/", "[id]/page.py"),
+    *(f"v1.2/part_{number}/" for number in range(30)),
+]
 
-def _cases(seed: int, evidence: Evidence) -> list[tuple[int, Json, list[Json], str]]:
-    pairs = zip(_calls(seed), evidence["briefs"], strict=True)
-    return [(*given, call["value"]) for given, call in pairs]
+
+@dataclass(kw_only=True)
+class Brief(Run):
+    job: Json
+    notes: list[Json]
+
+    def why_related(self, note: Json) -> str | None:
+        if note["about"] is None:
+            return "Such a note is for every job."
+        if note["about"] == self.job["name"]:
+            return "That is the job's name."
+        folders = filter(note["about"].startswith, self.job["folders"])
+        return next((f"That path starts with {folder}." for folder in folders), None)
+
+    def shortfall(self, text: str) -> str | None:
+        """How much of `text` is missing. Its white space and its quoting may change."""
+        found = [word in self.value for word in markers_in(text) or [text]]
+        if all(found):
+            return None
+        return "has only part of" if any(found) else "does not have"
 
 
-def _call(job: Json) -> str:
-    return f"The brief for {job['name']!r} in {', '.join(job['folders'])}"
+def briefs(code: Namespace, seed: int, count: int | None = None) -> Iterator[Brief]:
+    """A brief for each job, from the first `count` notes."""
+    markers = Markers(f"{seed} briefs")
+
+    def text(words: str) -> str:
+        return markers.plant(f"{words} Look at {{total}}.\n{'And so on. ' * 20}")
+
+    ids = random.Random(seed).sample(range(100, 1_000), len(SUBJECTS))
+    unlinked = [(id, about, None) for id, about in zip(ids, SUBJECTS, strict=True)]
+    notes = [
+        {"id": id, "about": about, "text": text("We settled this."), "replaces": replaces}
+        for id, about, replaces in [*LINKED[:8], *unlinked, *LINKED[8:]][:count]
+    ]
+    for name, folders, sources in JOBS:
+        job = {
+            "name": name,
+            "objective": text("Find every call."),
+            "folders": folders,
+            "sources": [f"docs/guide_{number}.md" for number in range(sources)],
+            "done": text("Search each folder once."),
+            "format": text("Give one place on each line."),
+        }
+        situation = f"the job {name!r} in {', '.join(folders)}"
+        run = Brief("write_brief", situation, job=job, notes=notes)
+        yield run.call(code, deepcopy(job), deepcopy(notes))
 
 
-def _shortfall(text: str, brief: str) -> str | None:
-    """How much of `text` is missing. Its white space and its quoting may change."""
-    found = [word in brief for word in markers_in(text) or [text]]
-    if all(found):
-        return None
-    return "has only part of" if any(found) else "does not have"
+@exercise.scenario
+def all_notes(code: Namespace, seed: int) -> Iterator[Brief]:
+    yield from briefs(code, seed)
 
 
-def _why_related(about: str | None, job: Json) -> str:
-    if about is None:
-        return "Such a note is for every job."
-    if about == job["name"]:
-        return "That is the job's name."
-    return f"That path starts with {next(filter(about.startswith, job['folders']))}."
+@exercise.scenario
+def few_notes(code: Namespace, seed: int) -> Iterator[Brief]:
+    yield from briefs(code, seed, 0)
+    yield from briefs(code, seed, 1)
 
 
-@exercise.check("write_brief returns a string")
-def returns_text(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["briefs"]:
-        if call["error"]:
-            return f"write_brief raised {call['error']}"
-        if call["type"] != "str":
-            return f"write_brief returned {shown(call['value'])}. Expected one string."
+EVERY = [all_notes, few_notes]
+
+
+@exercise.check("write_brief returns a string", on=EVERY)
+def returns_text(run: Brief) -> str | None:
+    return None if run.type == "str" else f"{run.outcome}\nExpected one string."
+
+
+@exercise.check("The brief has the whole job", 1, on=EVERY, requires=[returns_text])
+def whole_job(run: Brief) -> str | None:
+    for field, value in run.job.items():
+        for number, text in enumerate([value] if isinstance(value, str) else value):
+            if shortfall := run.shortfall(text):
+                place = f"job[{field!r}]" + ("" if isinstance(value, str) else f"[{number}]")
+                return f"The brief {shortfall} {place}.\nExpected every text in `job`."
     return None
 
 
-@exercise.check("The brief has the whole job", 1, [returns_text])
-def whole_job(seed: int, evidence: Evidence) -> str | None:
-    for _, job, _, brief in _cases(seed, evidence):
-        for field, value in job.items():
-            for number, text in enumerate([value] if isinstance(value, str) else value):
-                if shortfall := _shortfall(text, brief):
-                    place = f"job[{field!r}]" + ("" if isinstance(value, str) else f"[{number}]")
-                    return f"{_call(job)} {shortfall} {place}.\nExpected every text in `job`."
-    return None
-
-
-@exercise.check("The brief uses the notes", 0, [returns_text])
-def uses_notes(seed: int, evidence: Evidence) -> str | None:
-    cases = _cases(seed, evidence)
-    if any(leaked([note["text"] for note in notes], brief) for _, _, notes, brief in cases):
+@exercise.check("The brief uses the notes", on=all_notes, requires=[returns_text])
+def uses_notes(run: Brief) -> str | None:
+    if leaked(run.notes, run.value):
         return None
     return (
-        f"{_call(cases[0][1])} does not have the text of any note.\n"
+        "The brief does not have the text of any note.\n"
         "Expected the notes about this job. The subagent has no other way to learn them."
     )
 
 
-@exercise.check("No fact is missing", 2, [uses_notes])
-def every_fact(seed: int, evidence: Evidence) -> str | None:
-    for index, job, notes, brief in _cases(seed, evidence):
-        replaced = {note["replaces"] for note in notes}
-        needed = [n for n in notes if index in n["serves"] and n["id"] not in replaced]
-        for note in needed:
-            if not (shortfall := _shortfall(note["text"], brief)):
-                continue
-            problem = f"{_call(job)} {shortfall} a note whose `about` is {note['about']!r}."
-            if leaked(note["text"], brief):
+@exercise.check("No fact is missing", 2, on=EVERY, requires=[uses_notes])
+def every_fact(run: Brief) -> str | None:
+    replaced = {note["replaces"] for note in run.notes}
+    needed = [note for note in run.notes if run.why_related(note) and note["id"] not in replaced]
+    for note in needed:
+        if shortfall := run.shortfall(note["text"]):
+            problem = f"The brief {shortfall} a note whose `about` is {note['about']!r}."
+            if leaked(note, run.value):
                 return f"{problem}\nExpected the whole text."
-            kept = sum(bool(leaked(each["text"], brief)) for each in needed)
+            kept = sum(bool(leaked(each, run.value)) for each in needed)
             return (
-                f"{problem} {_why_related(note['about'], job)}\n"
+                f"{problem} {run.why_related(note)}\n"
                 f"Expected all {len(needed)} current notes about this job, and found {kept}."
             )
     return None
 
 
-@exercise.check("Unrelated notes stay out", 3, [uses_notes])
-def nothing_unrelated(seed: int, evidence: Evidence) -> str | None:
-    for index, job, notes, brief in _cases(seed, evidence):
-        unrelated = [note for note in notes if index not in note["serves"]]
-        if abouts := [note["about"] for note in unrelated if leaked(note["text"], brief)]:
-            about = next((each for each in _UNRELATED if each in abouts), abouts[0])
+@exercise.check("Unrelated notes stay out", 3, on=EVERY, requires=[uses_notes])
+def nothing_unrelated(run: Brief) -> str | None:
+    abouts = [n["about"] for n in run.notes if not run.why_related(n) and leaked(n, run.value)]
+    if not abouts:
+        return None
+    about = next((each for each in SUBJECTS if each in abouts), abouts[0])
+    return (
+        f"The brief has a note about {about!r}.\nExpected it to stay out: that is not equal to "
+        "the job's name, and does not start with one of its folders."
+    )
+
+
+@exercise.check("Replaced notes stay out", 2, on=all_notes, requires=[uses_notes])
+def nothing_stale(run: Brief) -> str | None:
+    related = {note["id"]: note for note in run.notes if run.why_related(note)}
+    for new in run.notes:
+        if (old := related.get(new["replaces"])) and leaked(old, run.value):
+            place = "earlier" if run.notes.index(new) < run.notes.index(old) else "later"
             return (
-                f"{_call(job)} has a note about {about!r}.\nExpected it to stay out: that is not "
-                "equal to the job's name, and does not start with one of its folders."
+                f"The brief has note {old['id']}. But note {new['id']}, which is about "
+                f"{new['about']!r} and comes {place} in the list, replaces it.\n"
+                f"Expected note {old['id']} to stay out, because it is out of date."
             )
-    return None
-
-
-@exercise.check("Replaced notes stay out", 2, [uses_notes])
-def nothing_stale(seed: int, evidence: Evidence) -> str | None:
-    for index, job, notes, brief in _cases(seed, evidence):
-        related = {note["id"]: note for note in notes if index in note["serves"]}
-        for new in notes:
-            if (old := related.get(new["replaces"])) and leaked(old["text"], brief):
-                place = "earlier" if notes.index(new) < notes.index(old) else "later"
-                return (
-                    f"{_call(job)} has note {old['id']}. But note {new['id']}, which is about "
-                    f"{new['about']!r} and comes {place} in the list, replaces it.\n"
-                    f"Expected note {old['id']} to stay out, because it is out of date."
-                )
     return None
