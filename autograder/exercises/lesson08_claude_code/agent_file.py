@@ -1,13 +1,12 @@
 """Tests that two Claude Code agent files grant what their jobs need, and nothing more."""
 
 import re
-from functools import partial
+from collections.abc import Iterator
 from textwrap import dedent
-from typing import Any, TypedDict
+from typing import Any
 
-from autograder.judging.attempts import Attempt, attempt, shown
-from autograder.judging.legacy import Exercise, Namespace
-from cleanwindow.claude_code import Agent, parse_agent
+from autograder.judging import Exercise, Namespace, Run, shown
+from cleanwindow.claude_code import parse_agent
 from cleanwindow.claude_code.agents import tool_of
 
 REVIEWER, RUNNER = "REVIEWER_FILE", "TEST_RUNNER_FILE"
@@ -19,21 +18,10 @@ _RUNS_THE_SCRIPT = re.compile(
     r"((ba)?sh +)?(\./|\$\{?CLAUDE_PROJECT_DIR\}?/)?scripts/only-tests\.sh"
 )
 
-
-class Evidence(TypedDict):
-    files: dict[str, Attempt]
-    """By the name of the variable."""
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    return {"files": {name: attempt(partial(namespace.get, name)) for name in (REVIEWER, RUNNER)}}
-
-
 exercise = Exercise(
     id="agent-file",
     title="Two agents with the least privilege",
     names=(REVIEWER, RUNNER),
-    scenario=scenario,
     hints=(
         "Ignore what the prompts say. Which tools does each agent really get, and which of them "
         "can change a file?",
@@ -46,26 +34,31 @@ exercise = Exercise(
 )
 
 
-def _agent(evidence: Evidence, variable: str) -> Agent:
-    return parse_agent(evidence["files"][variable]["value"])
+@exercise.scenario
+def reviewer(code: Namespace, seed: int) -> Iterator[Run]:
+    yield Run(REVIEWER).watch(lambda: code[REVIEWER])
 
 
-def _load_problem(evidence: Evidence, variable: str) -> str | None:
-    if (file := evidence["files"][variable])["type"] != "str":
-        return f"{variable} is {shown(file['value'])}. Expected the file's text, a string."
-    if problems := _agent(evidence, variable).problems:
-        return f"Claude Code would not load {variable}. {' '.join(problems)}"
+@exercise.scenario
+def runner(code: Namespace, seed: int) -> Iterator[Run]:
+    yield Run(RUNNER).watch(lambda: code[RUNNER])
+
+
+def _load_problem(run: Run) -> str | None:
+    if run.type != "str":
+        return f"{run.name} is {shown(run.value)}. Expected the file's text, a string."
+    if problems := parse_agent(run.value).problems:
+        return f"Claude Code would not load {run.name}. {' '.join(problems)}"
     return None
 
 
-def _runner_fields(evidence: Evidence) -> dict[Any, Any]:
+def _fields(run: Run) -> dict[Any, Any]:
     """Read even from a file that does not load, so that one slip does not cost every point."""
-    text = evidence["files"][RUNNER]["value"]
-    return parse_agent(dedent(text).lstrip()).fields if isinstance(text, str) else {}
+    return parse_agent(dedent(run.value).lstrip()).fields if run.type == "str" else {}
 
 
-def _privilege_problem(evidence: Evidence, variable: str, needed: set[str]) -> str | None:
-    agent = _agent(evidence, variable)
+def _privilege_problem(run: Run, needed: set[str]) -> str | None:
+    agent = parse_agent(run.value)
     granted = set(map(tool_of, agent.tools or []))
     if agent.tools is None or granted != needed:
         has = f"has these tools: {', '.join(sorted(granted)) or 'none'}"
@@ -73,16 +66,16 @@ def _privilege_problem(evidence: Evidence, variable: str, needed: set[str]) -> s
             has = "has no `tools` list, so it inherits every tool that it does not deny"
         causes = ["`tools`", *(granted ^ needed)]
         advice = [each for each in agent.warnings if any(cause in each for cause in causes)]
-        expected = f"{variable} {has}. Expected exactly {', '.join(sorted(needed))}."
+        expected = f"{run.name} {has}. Expected exactly {', '.join(sorted(needed))}."
         return "\n".join([expected, *advice])
     mode = agent.fields.get("permissionMode")
     if mode in _MODES_THAT_APPROVE:
         return (
-            f"{variable} has the permissionMode {mode}, which approves tool calls without asking "
+            f"{run.name} has the permissionMode {mode}, which approves tool calls without asking "
             "you. Remove it, or use default."
         )
     if mode == "plan" and "Bash" in needed:
-        return f"{variable} has the permissionMode plan, in which it explores but cannot run tests."
+        return f"{run.name} has the permissionMode plan, in which it explores but cannot run tests."
     return None
 
 
@@ -116,29 +109,31 @@ def _setting(fields: dict[Any, Any], key: str) -> str:
     )
 
 
-@exercise.check("The reviewer loads")
-def reviewer_loads(seed: int, evidence: Evidence) -> str | None:
-    return _load_problem(evidence, REVIEWER)
+@exercise.check("The reviewer loads", on=reviewer)
+def reviewer_loads(run: Run) -> str | None:
+    return _load_problem(run)
 
 
-@exercise.check("The reviewer can only read", 3, [reviewer_loads])
-def reviewer_only_reads(seed: int, evidence: Evidence) -> str | None:
-    return _privilege_problem(evidence, REVIEWER, {"Read", "Grep", "Glob"})
+@exercise.check("The reviewer can only read", 3, on=reviewer, requires=[reviewer_loads])
+def reviewer_only_reads(run: Run) -> str | None:
+    return _privilege_problem(run, {"Read", "Grep", "Glob"})
 
 
-@exercise.check("The test runner's front matter can be read")
-def runner_loads(seed: int, evidence: Evidence) -> str | None:
-    return None if _runner_fields(evidence) else _load_problem(evidence, RUNNER)
+@exercise.check("The test runner's front matter can be read", on=runner)
+def runner_loads(run: Run) -> str | None:
+    return None if _fields(run) else _load_problem(run)
 
 
-@exercise.check("The test runner loads, with only what it needs", 2, [runner_loads])
-def runner_has_least_privilege(seed: int, evidence: Evidence) -> str | None:
-    return _load_problem(evidence, RUNNER) or _privilege_problem(evidence, RUNNER, {"Bash", "Read"})
+@exercise.check(
+    "The test runner loads, with only what it needs", 2, on=runner, requires=[runner_loads]
+)
+def runner_has_least_privilege(run: Run) -> str | None:
+    return _load_problem(run) or _privilege_problem(run, {"Bash", "Read"})
 
 
-@exercise.check("The test runner is cheap and stops", 1, [runner_loads])
-def runner_is_cheap(seed: int, evidence: Evidence) -> str | None:
-    fields = _runner_fields(evidence)
+@exercise.check("The test runner is cheap and stops", 1, on=runner, requires=[runner_loads])
+def runner_is_cheap(run: Run) -> str | None:
+    fields = _fields(run)
     if not re.fullmatch(r"haiku|claude-haiku-\d[\d-]*", str(fields.get("model"))):
         return f"{_setting(fields, 'model')}. Expected `model: haiku`."
     if str(fields.get("maxTurns")) not in map(str, range(1, MOST_TURNS + 1)):
@@ -149,9 +144,9 @@ def runner_is_cheap(seed: int, evidence: Evidence) -> str | None:
     return None
 
 
-@exercise.check("A hook checks every command", 2, [runner_loads])
-def hook_vets_commands(seed: int, evidence: Evidence) -> str | None:
-    fields = _runner_fields(evidence)
+@exercise.check("A hook checks every command", 2, on=runner, requires=[runner_loads])
+def hook_vets_commands(run: Run) -> str | None:
+    fields = _fields(run)
     if not (groups := _mappings_under("PreToolUse", fields.get("hooks"))):
         return (
             f"{_setting(fields, 'hooks')}. Expected `hooks` with a list under PreToolUse, the "
