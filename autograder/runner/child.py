@@ -30,7 +30,8 @@ def main() -> NoReturn:
     for exercise_id in settings["exercises"]:
         exercise_named(exercise_id)
     warm_up()
-    serve(shell, os.dup(0), os.dup(1), Path.cwd())
+    with real_requests_blocked(network=True):
+        serve(shell, os.dup(0), os.dup(1), Path.cwd())
 
 
 def warm_up() -> None:
@@ -50,11 +51,7 @@ def serve(shell: Shell, job_pipe: int, event_pipe: int, folder: Path) -> NoRetur
         os.dup2(nowhere, stream)
     sys.stdout = sys.stderr  # It prints any character, where stdout would raise for some.
     try:
-        with (
-            os.fdopen(job_pipe, "rb") as jobs,
-            os.fdopen(event_pipe, "wb") as events,
-            real_requests_blocked(network=True),  # Confinement refuses the rest.
-        ):
+        with os.fdopen(job_pipe, "rb") as jobs, os.fdopen(event_pipe, "wb") as events:
             Ready().send(events)
             job = Job.model_validate(json.loads(jobs.readline()))
             Worker(job, shell, jobs, events).run()

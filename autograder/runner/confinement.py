@@ -42,7 +42,7 @@ def obstacle() -> str | None:
 
 
 class Confinement:
-    """Works out once what is readable: Python and its libraries, less the `hidden` folders."""
+    """Works out once what is allowed. Python and its libraries are readable, less the `hidden`."""
 
     def __init__(self, hidden: Sequence[Path]) -> None:
         roots = {path.resolve() for path in _installation() if path.exists()}
@@ -50,11 +50,12 @@ class Confinement:
         courses = [copy for root in roots for pattern in patterns for copy in root.glob(pattern)]
         private = {path.resolve() for path in hidden}
         secret = private | {path.resolve() for path in (SOLUTIONS, *courses)}
-        self._readable = [part for root in roots for part in _parts_of(root, secret)]
+        self._readable = {str(part) for root in roots for part in _parts_of(root, secret)}
         # Imports list the folders above the installed course. That shows names, not contents.
-        self._listable = [
+        self._listable = {
             part for root in roots for part in _parts_of(root, private) if part.is_dir()
-        ]
+        }
+        self._calls = system_calls.Filter()
 
     def apply(self, folder: Path) -> None:
         """Confine this process, which must have one thread, for good. It may write in `folder`."""
@@ -68,7 +69,7 @@ class Confinement:
         rules.allow(folder)
         rules.apply()
         os.close(rules._fd)
-        system_calls.restrict()
+        self._calls.apply()
 
 
 def _installation() -> list[Path]:

@@ -18,6 +18,7 @@ from typing import NoReturn
 
 import anthropic
 import psutil
+from anthropic.types import TextBlock, ThinkingBlock, ToolUseBlock
 
 from autograder.judging.exercise import exercise_named
 from autograder.runner.child import serve, warm_up
@@ -26,6 +27,7 @@ from autograder.runner.limits import Limits
 from autograder.runner.shell import Shell
 from cleanwindow import MODEL, Toolbox, connect
 from cleanwindow.messages import Json
+from cleanwindow.testing.offline import real_requests_blocked
 
 _PR_SET_PDEATHSIG = 1
 _OPEN_FILES = 512
@@ -45,7 +47,7 @@ def main() -> None:
     _warm_up_rarer_calls()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     grader, warm = socket.socket(fileno=0), os.getpid()
-    with suppress(ConnectionError):
+    with suppress(ConnectionError), real_requests_blocked(network=True):
         while (received := socket.recv_fds(grader, 65_536, 2))[0]:
             request, pipes = json.loads(received[0]), received[1]
             for exercise_id in request["exercises"]:
@@ -65,6 +67,8 @@ def main() -> None:
 
 def _warm_up_rarer_calls() -> None:
     """Worth it only here, where all the children share the result."""
+    for block in (TextBlock, ThinkingBlock, ToolUseBlock):
+        block.model_rebuild()
     client, tools = connect(), Toolbox(Path(__file__).parent)
     request: Json = {"model": MODEL, "max_tokens": 1024, "tools": tools.schemas}
     request["messages"] = [{"role": "user", "content": "Where is `Shell` defined?"}]

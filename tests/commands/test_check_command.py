@@ -74,6 +74,7 @@ def test_a_file_in_a_course_folder_is_not_run_unconfined(handed_in, tmp_path, ca
     assert (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_nor_does_pytest_run_it(handed_in, tmp_path):
     script = (
         "import sys, pytest; from autograder.runner import grading\n"

@@ -243,7 +243,7 @@ def test_required_confinement_says_how_to_get_it(monkeypatch):
     assert not Runner("if-available").confined
 
 
-@pytest.mark.parametrize("forks", {grading.CAN_FORK, False})
+@pytest.mark.parametrize("forks", [grading.CAN_FORK, pytest.param(False, marks=pytest.mark.slow)])
 def test_children_die_with_the_grader(tmp_path, forks):
     begun = tmp_path / "begun"
     path = Notebook().add_below("setup", f"open({str(begun)!r}, 'w'); import time; time.sleep(60)")

@@ -87,7 +87,7 @@ def test_a_crash_costs_only_its_own_exercise(runner, tmp_path, body, says):
     assert says in outcome.verdicts[0].message
 
 
-@pytest.mark.parametrize("body", [HANG, STUBBORN])
+@pytest.mark.parametrize("body", [pytest.param(HANG, marks=pytest.mark.slow), STUBBORN])
 def test_a_hang_costs_only_its_own_exercise(impatient, tmp_path, body):
     alone = "import threading\nassert not any('run' in each.name for each in threading.enumerate())"
     notebook = Notebook().write(FLAGSHIP, answer_that_does(body)).add_below(CHECK, alone)
@@ -104,7 +104,7 @@ def test_a_hanging_trial_call_does_not_lose_the_answer(impatient, tmp_path):
     assert "stopped after 0.5 seconds" in outcome.notes[1]
 
 
-@pytest.mark.parametrize("place", ["setup", f"{FLAGSHIP}-check"])
+@pytest.mark.parametrize("place", [pytest.param("setup", marks=pytest.mark.slow), CHECK])
 def test_a_files_time_is_bounded(launcher, tmp_path, place):
     notebook = Notebook().write(FLAGSHIP, "").add_below(place, *[HANG] * 100, RIGHT)
     with Runner("if-available", limits=Limits(1, cells_seconds=2)) as runner:
@@ -151,7 +151,9 @@ def test_the_graders_own_failure_is_no_verdict(tmp_path):
             outcome.result()
 
 
-@pytest.mark.parametrize("forks", [pytest.param(True, marks=linux_only), False])
+@pytest.mark.parametrize(
+    "forks", [pytest.param(True, marks=linux_only), pytest.param(False, marks=pytest.mark.slow)]
+)
 def test_an_unconfined_child_is_still_clean_limited_and_ended(tmp_path, monkeypatch, forks):
     monkeypatch.setattr(grading, "CAN_FORK", forks)
     monkeypatch.setenv("MADE_UP_SECRET", "1")

@@ -69,6 +69,7 @@ def test_a_pause_longer_than_the_limit_costs_nothing(impatient, tmp_path, interf
     assert (statuses(graded(impatient, notebook, tmp_path)), len(children)) == (["passed"], 1)
 
 
+@pytest.mark.slow
 def test_code_whose_own_timeout_a_pause_trips_is_run_again(runner, tmp_path, interfere):
     children = interfere(lambda process, number: number == 1 and pause(process, 3))
     outcome = graded(runner, sleepy(OWN_TIMEOUT), tmp_path)
