@@ -49,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _import_command(name: str) -> ModuleType:
     """Spares the collector from searching nbgrader's many objects, as they load and at exit."""
+    # jsonschema works without this. It takes a second to import, for a format that no notebook has.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     atexit.register(gc.freeze)
     gc.disable()
     try:
