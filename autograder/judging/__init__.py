@@ -1,7 +1,7 @@
 """What an exercise is, running it, and its verdict. An exercise imports these names."""
 
 from autograder.judging.attempts import shown
-from autograder.judging.clients import following, scripted
+from autograder.judging.clients import following, scripted, scripted_for
 from autograder.judging.conversations import Conversation
 from autograder.judging.exercise import Exercise
 from autograder.judging.repository import files_using, toolbox_over
@@ -18,6 +18,7 @@ __all__ = [
     "files_using",
     "following",
     "scripted",
+    "scripted_for",
     "shown",
     "toolbox_over",
 ]

@@ -1,10 +1,11 @@
 """Clients for a scenario to give to the learner's code."""
 
+import inspect
 from collections.abc import Sequence
 
-from anthropic import Anthropic
+from anthropic import Anthropic, AsyncAnthropic
 
-from cleanwindow.client import client_for
+from cleanwindow.client import async_client_for, client_for
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Reply, Script
 
@@ -12,6 +13,14 @@ from cleanwindow.mock.script import Reply, Script
 def scripted(script: Script, *, max_requests: int = 30, window: int | None = None) -> Anthropic:
     """A client that stops an endless loop early, and leaves `max_tokens` to the learner."""
     return client_for(MockAPI(script, window=window, max_requests=max_requests, truncates=False))
+
+
+def scripted_for(
+    answer: object, script: Script, *, max_requests: int = 30, window: int | None = None
+) -> Anthropic | AsyncAnthropic:
+    """As `scripted`, where the learner may choose: an `async def` gets an async client."""
+    api = MockAPI(script, window=window, max_requests=max_requests, truncates=False)
+    return async_client_for(api) if inspect.iscoroutinefunction(answer) else client_for(api)
 
 
 def following(plan: Sequence[Reply]) -> Script:

@@ -103,11 +103,10 @@ class Exercise:
         requires: Sequence[Check] = (),
     ) -> Callable[[Callable[[R], str | None]], Check]:
         """Add a function that gives a diagnosis for a run, or None. Every run `on` must pass."""
-        scenarios = [on] if isinstance(on, Scenario) else on
 
         def add(diagnose: Callable[[R], str | None]) -> Check:
             def judge(seed: int, evidence: Evidence) -> str | None:
-                for run in (run for each in scenarios for run in each.runs(evidence)):
+                for run in _runs(on, evidence):
                     if problem := diagnose(run):
                         return f"With {run.situation}: {problem}" if run.situation else problem
                 return None
@@ -134,11 +133,13 @@ class Exercise:
 
         return add
 
-    def picture(self, on: Scenario[R]) -> Callable[[Callable[[list[R]], Sequence[Panel]]], None]:
+    def picture(
+        self, on: Scenario[R] | Sequence[Scenario[R]]
+    ) -> Callable[[Callable[[list[R]], Sequence[Panel]]], None]:
         """Add a function that gives the windows to draw when a check fails."""
 
         def add(draw: Callable[[list[R]], Sequence[Panel]]) -> None:
-            self.draw = lambda seed, evidence: draw(on.runs(evidence))
+            self.draw = lambda seed, evidence: draw(_runs(on, evidence))
 
         return add
 
@@ -160,6 +161,11 @@ class Exercise:
     ) -> Check:
         self.checks.append(check := Check(name.replace("_", "-"), title, points, requires, judge))
         return check
+
+
+def _runs(on: Scenario[R] | Sequence[Scenario[R]], evidence: Evidence) -> list[R]:
+    scenarios = [on] if isinstance(on, Scenario) else on
+    return [run for scenario in scenarios for run in scenario.runs(evidence)]
 
 
 def gave_up_waiting(evidence: Evidence) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Any, Self
 
 from anthropic import Anthropic, AsyncAnthropic
@@ -13,6 +14,7 @@ from autograder.judging.texts import around, wrong_result
 from cleanwindow import ledger_of
 from cleanwindow.messages import Json, of_type, plain
 from cleanwindow.testing import leaked
+from cleanwindow.testing.threadless import run_async
 
 Namespace = Mapping[str, Any]
 """The names that the learner has defined."""
@@ -38,8 +40,16 @@ class Run(Conversation):
     """Whether a wait ran out of time, which a slow machine can cause."""
 
     def call(self, code: Namespace, /, *arguments: Any, **keywords: Any) -> Self:
-        """Call the learner's function, and watch any client or toolbox among the arguments."""
-        return self.watch(lambda: code[self.name](*arguments, **keywords), *arguments)
+        """Call the learner's function, and watch any client or toolbox among the arguments.
+
+        A function that is given an async client is awaited.
+        """
+
+        def action() -> Any:
+            return code[self.name](*arguments, **keywords)
+
+        is_async = any(isinstance(each, AsyncAnthropic) for each in arguments)
+        return self.watch(partial(run_async, action) if is_async else action, *arguments)
 
     def watch(self, action: Callable[[], Any], *watched: object) -> Self:
         """Note how `action` ends, and what it does with the clients and toolboxes in `watched`."""
