@@ -12,7 +12,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Class grading refuses to run where it cannot confine students' code.
-NEED_LINUX = [Path(__file__).parent / "classroom" / name for name in ("gradebook", "feedback")]
+NEED_LINUX = [Path(__file__).parent / "classroom" / "grading"]
 
 
 def pytest_collection_modifyitems(items):

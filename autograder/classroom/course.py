@@ -24,6 +24,10 @@ TIMESTAMP_FILE = "timestamp.txt"
 _LOCK = ".clean-window.lock"
 
 
+class Busy(UserError):
+    """Another run holds the course's lock."""
+
+
 class Course:
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root).resolve()
@@ -112,7 +116,7 @@ class Course:
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise
-                raise UserError(
+                raise Busy(
                     f"Another run is working in {self.root}. Run this again when it has finished."
                 ) from error
             yield
@@ -164,12 +168,12 @@ class Course:
         """Takes away the files that show a student's result. Call it before the result changes,
         so that a run that is killed leaves no old score where it looks current.
         """
+        self.feedback_zip(assignment).unlink(missing_ok=True)
+        self.feedback_page(student, assignment).unlink(missing_ok=True)
         for sheet in self.filled.glob("[!.]*.*"):  # The instructor may have added to it.
             (self.backups / "outdated").mkdir(parents=True, exist_ok=True)
             sheet.replace(self.backups / "outdated" / sheet.name)
-        page = self.feedback_page(student, assignment)
-        for path in (self.feedback_zip(assignment), self.grades_file, page):
-            path.unlink(missing_ok=True)
+        self.grades_file.unlink(missing_ok=True)
 
 
 def notebooks_in(folder: Path) -> list[Path]:

@@ -6,9 +6,9 @@ from typing import Any
 from nbgrader.api import Gradebook
 from nbgrader.plugins import ExportPlugin
 
-from autograder.classroom.gradebook.results import refresh_results
-from autograder.classroom.gradebook.table import write_rows
 from autograder.classroom.plugins import working_in
+from autograder.classroom.reports.results import refresh
+from autograder.classroom.reports.table import row_of, write_table
 
 
 class GradesExport(ExportPlugin):  # type: ignore[misc]
@@ -23,9 +23,9 @@ class GradesExport(ExportPlugin):  # type: ignore[misc]
         students, assignments = set(map(str, self.student)), set(map(str, self.assignment))
         with working_in(self.parent.coursedir.root, self) as course:
             rows = [
-                row
-                for row in refresh_results(course, self.config)
-                if (not students or row.student_id in students)
-                and (not assignments or row.assignment in assignments)
+                row_of(course, work)
+                for work in refresh(course, self.config)
+                if (not students or work.student_id in students)
+                and (not assignments or work.assignment in assignments)
             ]
-            write_rows(Path(self.to or course.grades_file), rows)
+            write_table(Path(self.to or course.grades_file), rows)

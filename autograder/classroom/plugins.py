@@ -6,16 +6,21 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NoReturn
 
+from jupyter_server.serverapp import ServerApp
 from nbconvert.exporters import Exporter
+from nbconvert.preprocessors import Preprocessor
+from nbformat import NotebookNode
 from nbgrader.converters import Autograde, BaseConverter, NbGraderException
+from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import ExchangeCollect
 from nbgrader.preprocessors import NbGraderPreprocessor
 from traitlets.config import Application
 
 from autograder.classroom.course import Course
-from autograder.classroom.feedback.class_report import class_report
-from autograder.classroom.gradebook.grader import ClassGrader, submission_folders
-from autograder.classroom.gradebook.results import mark_ungraded, refresh_results
+from autograder.classroom.grading.grader import ClassGrader, submission_folders
+from autograder.classroom.reports import formgrader
+from autograder.classroom.reports.results import grade_class, refresh
+from autograder.classroom.reports.summary import class_report
 from autograder.errors import UserError
 
 
@@ -70,7 +75,7 @@ class AutogradeExporter(_TakeOver):
     """For `nbgrader autograde` and the formgrader's Autograde button."""
 
     def run(self, converter: Autograde) -> None:
-        chosen, results = converter.coursedir, []
+        chosen, works = converter.coursedir, []
         excluded = chosen.student_id_exclude.split(",")
         with working_in(chosen.root, converter) as course:
             names = [
@@ -83,12 +88,11 @@ class AutogradeExporter(_TakeOver):
             grader = ClassGrader(parent=converter)
             if grader.unconfined:
                 converter.log.warning("Students' code runs unconfined.")
-            for result in grader.grade(course, folders, converter.force):
-                status = result.status.status
-                converter.log.info("%s, %s: %s", result.assignment, result.student, status)
-                results.append(result)
-        converter.log.info("\n%s", class_report(results))
-        if unscored := [result.student for result in results if not result.status.has_scores]:
+            for work in grade_class(course, grader, folders, converter.force):
+                converter.log.info("%s, %s: %s", work.assignment, work.student_id, work.status)
+                works.append(work)
+        converter.log.info("\n%s", class_report(works, grader))
+        if unscored := [work.student_id for work in works if not work.has_scores]:
             raise NbGraderException(f"No score for {', '.join(unscored)}. The log has the cause.")
 
 
@@ -97,7 +101,7 @@ class FeedbackExporter(_TakeOver):
 
     def run(self, converter: BaseConverter) -> None:
         with working_in(converter.coursedir.root, converter) as course:
-            refresh_results(course, converter.config)
+            refresh(course, converter.config)
         converter.log.info("The pages in feedback/ are up to date.")
 
 
@@ -109,4 +113,23 @@ class Collect(ExchangeCollect):  # type: ignore[misc]
             try:
                 super().copy_files()
             finally:
-                mark_ungraded(course)
+                refresh(course)
+
+
+class Formgrader(Preprocessor):
+    """Puts the marker's notes into the formgrader's page, and `formgrader.Api` into its server.
+
+    The formgrader has no plugins. But as it starts, it builds the exporter that renders its pages,
+    with the preprocessors that the settings name.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)  # type: ignore[no-untyped-call]
+        self._course = Course(CourseDirectory(config=self.config).root)
+        if ServerApp.initialized():
+            formgrader.serve(ServerApp.instance().web_app, self._course)
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        if "submission_id" in resources:  # Any other page may be for a student.
+            formgrader.add_notes(nb, self._course, resources["student"], resources["assignment_id"])
+        return nb, resources

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.results import mark_ungraded
 from autograder.classroom.lms.downloads import Member, folder_name, unpack
 from autograder.classroom.lms.filing import Filing
 from autograder.classroom.lms.matching import Owner, ids_in, owner_of
 from autograder.classroom.lms.students import Students, grouped_for, groups_file, has_roster
 from autograder.classroom.lms.uploads import Upload, choose
+from autograder.classroom.reports.results import refresh
 from autograder.classroom.staging import Changes, changing
 from autograder.errors import UserError
 from autograder.judging.render import printable
@@ -90,7 +90,7 @@ def run(options: argparse.Namespace) -> int:
     with course.locked():
         with changing(course.root) as changes:
             originals = _collect(course, options, changes, report)
-        mark_ungraded(course)
+        refresh(course)
     for line in report.lines(options.assignment, originals.relative_to(course.root)):
         print(printable(line))
     return 0 if report.outcomes else 1

@@ -1,17 +1,13 @@
 """`autograder export [--fill SHEET] [--assignment ASSIGNMENT]`"""
 
 import argparse
-from functools import partial
 from pathlib import Path
 
-from nbgrader.api import Gradebook
-
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.entries import entry_of
-from autograder.classroom.gradebook.results import page_of, refresh_results
 from autograder.classroom.lms.feedback_zip import write_feedback_zip
 from autograder.classroom.lms.sheets import fill
 from autograder.classroom.lms.students import Students
+from autograder.classroom.reports.results import page_for, refresh
 from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.judging.render import printable
@@ -45,18 +41,25 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _export(course: Course, options: argparse.Namespace) -> None:
-    grades, students = refresh_results(course), Students.of(course)
+    grades, students = refresh(course), Students.of(course)
     print(printable(f"Wrote {course.grades_file}"))
     if waiting := sum(bool(grade.to_mark) for grade in grades):
         print(f"Submissions without a score until their answers are marked: {waiting}")
 
-    with course.gradebook() as gradebook:
-        page_for, alike = partial(page_of, course, gradebook), partial(_marked_alike, gradebook)
-        for assignment in [options.assignment] if options.assignment else course.assignment_ids:
-            for line in write_feedback_zip(
-                course, assignment, students, grades, page_for=page_for, marked_alike=alike
-            ):
-                print(printable(line))
+    works = {(work.student_id, work.assignment): work for work in grades}
+
+    def page(student: str, assignment: str, addressee: str) -> str:
+        return page_for(course, works[student, assignment], addressee)
+
+    def alike(assignment: str, members: list[str]) -> bool:
+        first, *others = (works[member, assignment] for member in members)
+        return all(map(first.is_marked_like, others))
+
+    for assignment in [options.assignment] if options.assignment else course.assignment_ids:
+        for line in write_feedback_zip(
+            course, assignment, students, grades, page_for=page, marked_alike=alike
+        ):
+            print(printable(line))
 
     if options.fill:
         copy = course.filled / options.fill.name
@@ -73,13 +76,3 @@ def _export(course: Course, options: argparse.Namespace) -> None:
         )
         write_whole(copy, content)
         print(printable("\n".join([f"Wrote {copy}", *report])))
-
-
-def _marked_alike(gradebook: Gradebook, assignment: str, members: list[str]) -> bool:
-    def marks(student: str) -> object:
-        entry = entry_of(gradebook, student, assignment)
-        scores = {name: (each.score, each.waiting) for name, each in entry.grades.items()}
-        comments = {name: each.text or "" for name, each in entry.comments.items()}
-        return scores, comments, entry.penalty or 0
-
-    return all(marks(each) == marks(members[0]) for each in members[1:])

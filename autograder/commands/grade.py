@@ -2,13 +2,14 @@
 
 import argparse
 import glob
+import math
 import sys
-from collections.abc import Iterator
 
 from autograder.classroom.course import Course
-from autograder.classroom.feedback.class_report import Result, class_report
-from autograder.classroom.gradebook.grader import ClassGrader, submission_folders
-from autograder.classroom.gradebook.settings import nbgrader_config
+from autograder.classroom.grading.grader import ClassGrader, submission_folders
+from autograder.classroom.reports.results import grade_class
+from autograder.classroom.reports.summary import class_report
+from autograder.classroom.settings import nbgrader_config
 from autograder.errors import UserError
 
 
@@ -35,22 +36,22 @@ def run(options: argparse.Namespace) -> int:
 
     grader = ClassGrader(config=nbgrader_config(course))
     grader.unconfined |= options.unconfined
+    works = []
     with course.locked():
         course.back_up_gradebook()
-        results = list(_with_progress(grader.grade(course, folders, options.force), len(folders)))
+        for work in grade_class(course, grader, folders, options.force):
+            works.append(work)
+            _show_progress(len(works), len(folders))
     if grader.unconfined:
         print("Students' code ran unconfined.")
     print("Wrote gradebook.db, grades.csv and feedback/.\n")
-    print(class_report(results))
-    return 0 if all(result.status.has_scores for result in results) else 1
+    print(class_report(works, grader))
+    return 0 if all(work.has_scores for work in works) else 1
 
 
-def _with_progress(results: Iterator[Result], total: int) -> Iterator[Result]:
+def _show_progress(done: int, total: int) -> None:
     """A counter that rewrites itself in a terminal, and about ten lines in a log."""
     terminal = sys.stderr.isatty()
-    step = 1 if terminal else -(-total // 10)
-    for done, result in enumerate(results, 1):
-        if done % step == 0 or done == total:
-            end = "\r" if terminal and done < total else "\n"
-            print(f"Graded {done} of {total}", end=end, file=sys.stderr, flush=True)
-        yield result
+    if terminal or done % math.ceil(total / 10) == 0 or done == total:
+        end = "\r" if terminal and done < total else "\n"
+        print(f"Graded {done} of {total}", end=end, file=sys.stderr, flush=True)

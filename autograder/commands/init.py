@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.handouts import add_assignments
-from autograder.classroom.gradebook.settings import write_settings
+from autograder.classroom.handouts import add_assignments
 from autograder.classroom.lms.roster import Roster, enrol, read_roster
 from autograder.classroom.lms.students import Student, Students, save_students
+from autograder.classroom.settings import write_settings
 from autograder.judging.render import printable
 
 

@@ -1,12 +1,15 @@
 """Lays a student's cells beside the released notebook's, whatever became of their metadata."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from autograder.notebooks.assignments import assignments, source_of
 from autograder.notebooks.cells import grade_id_of, is_code, names_defined, roles_of, words_of
 from autograder.notebooks.repairs import HandedOut
 from cleanwindow.messages import Json
+
+_COMMENT_OR_STRING = re.compile(r"""\#.*|("{3}|'{3})(?s:.*?)\1|(["'])(?:\\.|(?!\2).)*+\2""")
 
 
 @dataclass
@@ -86,13 +89,19 @@ def extra_code(slots: Sequence[Slot]) -> list[str]:
 
 
 def stray_prose(slots: Sequence[Slot]) -> list[str]:
-    """The extra cells that could be a written answer in the wrong place."""
-
-    def strays(slot: Slot) -> Iterator[Json]:
+    """The student's text that could be a written answer in the wrong place: extra cells, and
+    comments and strings of a few words in their code.
+    """
+    given, strays = "\n".join(source_of(slot.released) for slot in slots), []
+    for slot in slots:
         near_question = slot.takes_prose or slot.name.endswith("-written-task")
-        return (cell for cell in slot.extras if near_question or not is_code(cell))
-
-    return [source_of(cell) for slot in slots for cell in strays(slot)]
+        for cell in slot.extras + (slot.answer if slot.takes_code else []):
+            if near_question or not is_code(cell):
+                strays.append(source_of(cell))
+                continue
+            texts = (found[0] for found in _COMMENT_OR_STRING.finditer(source_of(cell)))
+            strays += (e for e in texts if e not in given and (e.split()[2:] or not e.isascii()))
+    return strays
 
 
 def _is_released_prose(cell: Json) -> bool:

@@ -28,7 +28,7 @@ _downloads = count()
 def autograder(*arguments):
     """Releasing every assignment is slow, so `init` is shown only one."""
     only = {ASSIGNMENT: assignments()[ASSIGNMENT]}
-    with patch("autograder.classroom.gradebook.handouts.assignments", lambda: only):
+    with patch("autograder.classroom.handouts.assignments", lambda: only):
         return main(list(map(str, arguments)))
 
 

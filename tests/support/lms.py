@@ -1,14 +1,15 @@
 """Grades without a grading run, and the files that `autograder export` makes of them."""
 
 import csv
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from nbgrader.plugins import BasePlugin
 from traitlets import Float
 
-from autograder.classroom.course import fingerprint_of
-from autograder.classroom.gradebook.records import Record, store
+from autograder.classroom.grading.store import open_store
+from autograder.classroom.grading.work import Record
 from support.course_folder import ASSIGNMENT, autograder, collect
 from support.marking import configure
 
@@ -24,24 +25,23 @@ def record_grades(course, student, written=None, extra=None, penalty=None, statu
     """Full marks for the code, as a grading would leave them. Returns the two maxima."""
     if not course.submitted_notebook(student, ASSIGNMENT).exists():
         collect({f"{student}.ipynb": b"work"})
-    with course.gradebook() as gradebook, gradebook.db.no_autoflush:
-        submission = gradebook.add_submission(ASSIGNMENT, student)
-        (notebook,) = submission.notebooks
-        if penalty:
-            submission.assignment.duedate = datetime(2026, 3, 1)
-            submission.timestamp = datetime(2026, 3, 2)
-            plugin = 'c.AssignLatePenalties.plugin_class = "support.lms.FixedPenalty"'
-            configure(course, plugin, f"c.FixedPenalty.points = {penalty}")
-        for grade in notebook.grades if status == "graded" else []:
-            if grade.cell_type == "code":
-                grade.auto_score, grade.needs_manual_grade = grade.max_score, False
-            elif written is not None:
+    if penalty:
+        with course.gradebook() as gradebook:
+            gradebook.update_or_create_assignment(ASSIGNMENT, duedate="2026-03-01")
+        plugin = 'c.AssignLatePenalties.plugin_class = "support.lms.FixedPenalty"'
+        configure(course, plugin, f"c.FixedPenalty.points = {penalty}")
+    with open_store(course) as store:
+        (work,) = store.read(student, ASSIGNMENT)
+        code = {name: each.points for name, each in work.questions.items() if each.is_code}
+        scores, late = code if status == "graded" else {}, datetime(2026, 3, 2) if penalty else None
+        record = Record(work.fingerprint, status)
+        store.save(replace(work, record=record, scores=scores, timestamp=late))
+    with course.gradebook() as gradebook:
+        for grade in gradebook.find_submission(ASSIGNMENT, student).notebooks[0].grades:
+            if grade.name not in code and written is not None and status == "graded":
                 grade.manual_score, grade.extra_credit = written, extra
-                grade.needs_manual_grade = False
-        folder = course.submitted / student / ASSIGNMENT
-        store(gradebook, submission.id, Record(fingerprint_of(folder), status))
         gradebook.db.commit()
-        return submission.max_code_score, submission.max_score
+    return sum(code.values()), work.max_score
 
 
 def exported(course, *columns):

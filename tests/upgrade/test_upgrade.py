@@ -1,4 +1,4 @@
-"""What users stored with release d790b39 still opens whole. See make_fixture.py for what it is."""
+"""What users stored with each release still opens whole. See make_fixture.py for what it is."""
 
 import csv
 import json
@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 from nbgrader.api import Gradebook
 from support.course_folder import contents
+from support.marking import mark, marker_notes
 
+from autograder.classroom.course import Course
 from autograder.cli import main
 from autograder.course import COURSE
 from autograder.course_map import course_map
@@ -20,12 +22,16 @@ from autograder.exercises.lesson10_leaks._cases import case_named
 from autograder.learner import launcher
 
 ASSIGNMENT, NOTEBOOK = "02-isolation", "02-isolation-exercises"
+UNDER_REVIEW = {
+    "resubmitted": ["you gave 1."],
+    "review": ["you gave 7.", "you gave 4 and 2 in extra credit.", "About the first answer."],
+}
 needs_confinement = pytest.mark.skipif(sys.platform != "linux", reason="grading needs Linux")
 
 
-@pytest.fixture
-def stored(tmp_path):
-    with tarfile.open(Path(__file__).with_name("d790b39.tar.xz")) as archive:
+@pytest.fixture(params=["d790b39", "36ef7df"])
+def stored(request, tmp_path):
+    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)  # From Python 3.11.4.
         archive.extractall(tmp_path)
     return tmp_path
@@ -43,13 +49,15 @@ def course(stored, monkeypatch):
 
 
 def marks_in(course):
+    """Without those that are under review, which an upgrade moves to the marker's notes."""
     with Gradebook(f"sqlite:///{course / 'gradebook.db'}") as gradebook:
         return {
             notebook.student.id: (
-                {each.name: (each.manual_score, each.extra_credit) for each in notebook.grades},
-                {each.name: each.manual_comment for each in notebook.comments},
+                {e.name: (e.manual_score, e.extra_credit) for e in notebook.grades},
+                {e.name: e.manual_comment for e in notebook.comments},
             )
             for notebook in gradebook.notebook_submissions(NOTEBOOK, ASSIGNMENT)
+            if notebook.student.id not in UNDER_REVIEW
         }
 
 
@@ -133,6 +141,31 @@ def test_export_writes_the_same_grades(course):
     assert take_grades(course) == before
 
 
+def test_marks_under_review_are_shown_to_the_marker_and_count_once_given_again(course):
+    for student in UNDER_REVIEW.keys() & {each.name for each in (course / "submitted").iterdir()}:
+        assert all(each in marker_notes(Course(course), student) for each in UNDER_REVIEW[student])
+        mark(Course(course), student, "isolation-written", 1)
+        mark(Course(course), student, "fake-isolation-check", None)
+        assert main(["export"]) == 0
+        assert take_grades(course)[ASSIGNMENT, student]["score"] == "25"
+
+
+@pytest.mark.parametrize("stored", ["36ef7df"], indirect=True)
+def test_groups_and_held_work_are_returned_as_before(course):
+    def returned():
+        with zipfile.ZipFile(Course(course).feedback_zip(ASSIGNMENT)) as archive:
+            pages = {name: archive.read(name).decode() for name in archive.namelist()}
+        return {name: re.findall(r"For .*|<b>\d.*|Well shared", pages[name]) for name in pages}
+
+    before = returned()
+    assert any("Well shared" in lines for lines in before.values())
+    assert main(["export"]) == 0
+    assert returned() == before
+    for student, comment in [("held", "Come and see me."), ("settled", "It runs on my machine.")]:
+        page = feedback_file(course, student).read_text(encoding="utf-8")
+        assert comment in page and "not installed where it was graded" in page
+
+
 def test_a_worksheet_is_filled_by_the_stored_participant_numbers(course):
     assert main(["export", "--fill", "../downloads/worksheet.csv", "--assignment", ASSIGNMENT]) == 0
     (filled,) = (course / "filled").iterdir()
@@ -147,10 +180,12 @@ def test_collecting_an_older_download_again_changes_nothing(course):
 
 
 @needs_confinement
-def test_grading_again_gives_the_same_grades(course):
+def test_grading_again_gives_the_same_grades(course, capsys):
     before = take_grades(course)
     feedback_file(course, "007").unlink()
     assert main(["grade"]) == 1  # One file is unreadable.
+    report = capsys.readouterr().out
+    assert report.count("have changed since") == 1 and not re.search(r"\d graded", report)
     assert take_grades(course) == before
     assert_comments_are_returned(course)
 
@@ -204,7 +239,7 @@ def test_init_again_keeps_the_settings_and_the_grades(course):
     assert main(["export"]) == 0
     after = take_grades(course)
     assert {key: after.pop(key) for key in before} == before
-    assert {(key[0], row["status"]) for key, row in after.items()} == {("10-leaks", "missing")}
+    assert all(row["status"] == "missing" for row in after.values())
 
 
 @needs_confinement

@@ -16,8 +16,9 @@ from support.marking import configure, first_solved, nbgrader, scores
 from support.notebooks import FLAGSHIP
 
 from autograder.classroom import database
-from autograder.classroom.gradebook.grader import ClassGrader
-from autograder.classroom.gradebook.settings import nbgrader_config
+from autograder.classroom.grading.grader import ClassGrader
+from autograder.classroom.reports.results import grade_class
+from autograder.classroom.settings import nbgrader_config
 from autograder.errors import UserError
 
 
@@ -67,8 +68,8 @@ def test_an_error_in_the_settings_exports_no_wrong_score(course, runner_double):
         gradebook.update_or_create_assignment(ASSIGNMENT, duedate="2027-01-31 23:59:00 UTC")
     runner_double.holds.clear()
     with pytest.raises(UserError, match="no_such_module"):  # The late policy may be in them.
-        list(ClassGrader().grade(course, [path.parent], force=False))
-    assert scores(course)["007"] == ("held", "")
+        list(grade_class(course, ClassGrader(), [path.parent], force=False))
+    assert scores(course)["007"] == ("not-graded", "")
 
 
 def test_two_runs_at_once(course, every_command_says):

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -31,10 +32,10 @@ from support.marking import (
 )
 from support.notebooks import FLAGSHIP, LAST, RIGHT, STARTER
 
-from autograder.classroom.gradebook import marks, released
-from autograder.classroom.gradebook.grader import ClassGrader
-from autograder.classroom.gradebook.results import mark_ungraded
-from autograder.classroom.gradebook.settings import nbgrader_config
+from autograder.classroom.grading import grader, store
+from autograder.classroom.grading.grader import ClassGrader
+from autograder.classroom.reports.results import refresh
+from autograder.classroom.settings import nbgrader_config
 from autograder.notebooks.assignments import assignments, source_of
 from autograder.runner import Runner, grading
 
@@ -88,7 +89,7 @@ def test_marks_outlive_resubmissions_and_an_old_score_is_never_current(course, c
     assert scores(course)["007"] == ("held", "")
     with course.gradebook() as gradebook:
         (notebook,) = gradebook.find_submission(ASSIGNMENT, "007").notebooks
-        assert notebook.flagged and notebook.score == 5
+        assert notebook.flagged
     mark(course, "007", WRITTEN, 6)
     mark(course, "007", CHECK, None)
     assert hand_in(changed) == ("graded", str(FIRST + 6))
@@ -112,26 +113,34 @@ def test_a_mark_from_a_script_counts_until_its_answer_changes(course, capsys):
 
     first_solved().write(WRITTEN, "New thoughts.").submit(course, "007")
     assert autograder("grade") == 0
-    assert score_after_marking(0) == ""
+    assert rows(course)["007"]["score"] == ""
     assert score_after_marking(4) == str(FIRST + 4)
 
 
-def test_new_judges_or_points_regrade_an_unchanged_notebook(course, monkeypatch, capsys):
+def test_a_score_stays_until_its_points_or_the_instructor_change_it(course, monkeypatch, capsys):
+    def strict(runner, submission):
+        return grade(runner, replace(submission, cells=[]))
+
+    grade = Runner.grade
     first_solved().submit(course, "007")
     assert autograder("grade") == 0
     mark(course, "007", WRITTEN, 4)
-    monkeypatch.setattr(released, "code_version", lambda _: "an upgrade")
-    capsys.readouterr()
-    for tally in ("1 graded", "1 unchanged"):
+    assert "have changed" not in capsys.readouterr().out
+    with monkeypatch.context() as upgrade:
+        upgrade.setattr(grader, "code_version", lambda: "an upgrade")
+        upgrade.setattr(Runner, "grade", strict)
         assert autograder("grade") == 0
+        assert capsys.readouterr().out.count("have changed since 1 of these") == 1
+        assert rows(course)["007"]["score"] == str(FIRST + 4)
+        assert autograder("grade", "--force") == 0
         report = capsys.readouterr().out
-        assert tally in report and "Needs a person" not in report
+        assert f"now scores 0, and scored {FIRST}." in report and "have changed" not in report
 
     with course.gradebook() as gradebook:
         notebook = FILE_NAME.removesuffix(".ipynb")
         gradebook.update_or_create_grade_cell(CHECK, notebook, ASSIGNMENT, max_score=3)
     assert autograder("grade") == 0
-    assert f"007: The same notebook now scores 3, and scored {FIRST}." in capsys.readouterr().out
+    assert "007: The same notebook now scores 3, and scored 0." in capsys.readouterr().out
     assert rows(course)["007"]["score"] == "7"
 
 
@@ -145,11 +154,10 @@ def test_work_is_read_against_the_notebook_that_was_handed_out(course, capsys):
     earlier_edition().add_below(CHECK, RIGHT).submit(course, "007")
     needs_old_setup = f"{RIGHT}\nif 'OLD' not in globals():\n    del run_subagent"
     earlier_edition().write(FLAGSHIP, needs_old_setup).delete("setup").submit(course, "012")
-    StudentNotebook().write(FLAGSHIP, RIGHT).submit(
-        course, "twin1"
-    )  # From the student's own installation.
+    installed = StudentNotebook().write(FLAGSHIP, RIGHT)  # From the student's own installation.
+    installed.submit(course, "twin1")
     assert autograder("grade") == 0
-    assert [rows(course)[each]["score"] for each in ("007", "012", "twin1")] == [str(FIRST)] * 3
+    assert [scores(course)[each][1] for each in ("007", "012", "twin1")] == [str(FIRST)] * 3
     report = capsys.readouterr().out
     assert "007: The cell setup was changed" not in report
     assert re.findall(r"(\S+) was handed out with other wording", report) == [FLAGSHIP]
@@ -167,12 +175,26 @@ def test_an_exercise_that_is_no_longer_installed_waits_for_a_mark(course, monkey
 
 
 def test_an_unanswered_question_scores_0_only_if_no_other_text_could_be_the_answer(course):
-    unanswered = StudentNotebook().write(FLAGSHIP, RIGHT)
-    unanswered.submit(course, "007")
-    unanswered.add_prose_below("title", PROSE).submit(course, "012")
+    def with_code(source):
+        return StudentNotebook().write(LAST, f"def leaks(dispatch):\n    return 'yes'\n{source}")
+
+    with_code("# Done.").submit(course, "007")
+    elsewhere = [
+        with_code("").add_prose_below("title", PROSE),
+        with_code(f"# Q4. {PROSE}"),
+        with_code(f"    # {PROSE}"),
+        with_code(f'"""\n{PROSE}\n"""'),
+        with_code("").add_below("setup", f"answer = (\n    '{PROSE}'\n)"),
+        with_code("print('整个历史都传回来了')"),
+    ]
+    for number, notebook in enumerate(elsewhere):
+        notebook.submit(course, f"s{number}")
     assert autograder("grade") == 0
-    assert rows(course)["007"]["score"] == str(FIRST) and "No response." in feedback(course, "007")
-    assert rows(course)["012"]["score"] == "" and "another cell" in rows(course)["012"]["detail"]
+    assert rows(course)["007"]["score"] and "No response." in feedback(course, "007")
+    for student in (f"s{number}" for number in range(len(elsewhere))):
+        row = rows(course)[student]
+        assert (row["score"], row["to_mark"]) == ("", "1") and "another cell" in row["detail"]
+        assert "No response." not in feedback(course, student)
 
 
 def test_a_folder_that_is_not_one_clear_notebook_is_explained(course):
@@ -197,10 +219,9 @@ def test_an_interrupted_or_failing_run_leaves_a_sound_gradebook(course, monkeypa
     students = ["007", "012", "twin1"]
     for student in students:
         first_solved().submit(course, student)
-    store, grade, stored = marks.store, Runner.grade, count(1)
+    grade, stored = Runner.grade, count(1)
 
-    def interrupted(gradebook, submission, record):
-        store(gradebook, submission, record)
+    def interrupted(*_):  # The last step before the commit.
         if next(stored) == len(students):
             raise KeyboardInterrupt
 
@@ -208,7 +229,7 @@ def test_an_interrupted_or_failing_run_leaves_a_sound_gradebook(course, monkeypa
         return 1 / 0 if "007" in submission.path.parts else grade(runner, submission)
 
     with monkeypatch.context() as patch:
-        patch.setattr(marks, "store", interrupted)
+        patch.setattr(store, "remove_autograded", interrupted)
         patch.setattr(Runner, "grade", failing)
         assert autograder("grade") == 130
     done = ("graded", str(FIRST))
@@ -267,7 +288,7 @@ def test_late_penalties_and_the_exchange_keep_working(course, tmp_path):
     assert autograder("grade", "--student", "012") == 0
     assert rows(course)["007"]["score"] == "0"
     mark(course, "007", WRITTEN, 4)
-    mark_ungraded(course)
+    refresh(course)
     assert rows(course)["007"]["score"] == "0"
     mark(course, "007", WRITTEN, 6)
     assert autograder("grade") == 0

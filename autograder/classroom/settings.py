@@ -22,6 +22,7 @@ _GUARD: dict[str, Json] = {
         "autograde_preprocessors": [f"{_PLUGINS}.Refuse"],
     },
     "GenerateFeedback": {"exporter_class": f"{_PLUGINS}.FeedbackExporter"},
+    "HTMLExporter": {"preprocessors": [f"{_PLUGINS}.Formgrader"]},
     "ExportApp": {"plugin_class": "autograder.classroom.grades.GradesExport"},
     "ExchangeFactory": {"collect": f"{_PLUGINS}.Collect"},
 }
@@ -60,7 +61,8 @@ def write_settings(course: Course) -> list[str]:
     if not update_guard(course):
         warnings.append(
             "Your nbgrader_config.json was kept, so `nbgrader autograde` runs students' code "
-            "unconfined. Move its settings to nbgrader_config.py, delete it, and run this again."
+            "unconfined, and the formgrader shows no rubrics. Move its settings to "
+            "nbgrader_config.py, delete it, and run this again."
         )
     return warnings
 

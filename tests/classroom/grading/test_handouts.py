@@ -11,7 +11,7 @@ from support.course_folder import ASSIGNMENT, NOTEBOOK, autograder, collect, ent
 from support.released import released_notebook
 
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.handout_zip import handout_zip
+from autograder.classroom.handout_zip import handout_zip
 from autograder.cli import main
 from autograder.notebooks.alignment import align
 from autograder.notebooks.assignments import assignments, source_of

@@ -5,7 +5,7 @@ import pytest
 from support.course_folder import ASSIGNMENT, enter_course
 from support.marking import POINTS
 
-from autograder.classroom.gradebook.grader import ClassGrader
+from autograder.classroom.grading.grader import ClassGrader
 from autograder.judging.verdict import CheckResult, Verdict
 from autograder.notebooks.assignments import assignments, source_of
 from autograder.runner import Outcome

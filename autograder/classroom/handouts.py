@@ -10,8 +10,8 @@ from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
 from autograder.classroom.course import Course
-from autograder.classroom.gradebook.handout_zip import handout_zip
-from autograder.course import LESSONS
+from autograder.classroom.handout_zip import handout_zip
+from autograder.course import COURSE, Lesson, lessons
 from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.notebooks.assignments import Assignment, assignments
@@ -63,23 +63,24 @@ def _restore_release(course: Course, assignment: Assignment) -> None:
     released = course.released_notebook(assignment.id)
     if not released.exists():
         with zipfile.ZipFile(course.handout(assignment.id)) as handout:
-            write_whole(released, handout.read(f"exercises/{assignment.id}/{released.name}"))
+            write_whole(released, handout.read(_lesson_of(assignment).assignment))
 
 
 def _write_handout(course: Course, assignment: Assignment) -> None:
-    def in_zip(file: Path) -> str:
-        return f"exercises/{file.relative_to(course.release).as_posix()}"
-
-    lesson = LESSONS / f"{assignment.id}.ipynb"
-    lesson_name = f"lessons/{lesson.name}"
-    files = {lesson_name: lesson.read_bytes()}
-    files |= {in_zip(file): file.read_bytes() for file in _files_in(course.release / assignment.id)}
-    released = course.released_notebook(assignment.id)
+    lesson, released = _lesson_of(assignment), course.released_notebook(assignment.id)
+    files = {lesson.notebook: (COURSE / lesson.notebook).read_bytes()}
+    for file in _files_in(released.parent):
+        name = Path(lesson.assignment).parent / file.relative_to(released.parent)
+        files[name.as_posix()] = file.read_bytes()
     try:
-        content = handout_zip(assignment.id, lesson_name, in_zip(released), files)
+        content = handout_zip(lesson.id, lesson.notebook, lesson.assignment, files)
     except (ValueError, ValidationError) as error:
         raise UserError(f"{released} is not a notebook. Delete it, and run this again.") from error
     write_whole(course.handout(assignment.id), content)
+
+
+def _lesson_of(assignment: Assignment) -> Lesson:
+    return next(lesson for lesson in lessons() if lesson.id == assignment.id)
 
 
 def _copy_missing(source: Path, target: Path) -> None:

@@ -14,7 +14,7 @@ from support.course_folder import autograder, contents
 from support.marking import ALL, CHECK, FIRST, POINTS, configure, first_solved, mark, scores
 from support.notebooks import FLAGSHIP
 
-from autograder.classroom.gradebook.results import page_of, refresh_results
+from autograder.classroom.reports.results import page_for, refresh
 
 CAUSE = "The grader lacks the package tqdm."
 FLAG = "fake-isolation is the <published> solution, unchanged."
@@ -30,7 +30,7 @@ def test_held_work_has_no_score_anywhere_until_a_rerun_gives_one(course, runner_
     runner_double.holds[FLAGSHIP] = CAUSE
     StudentNotebook().solve().submit(course, "007")
     assert autograder("grade") == 1
-    mark(course, "007", WRITTEN, 4)
+    mark(course, "007", WRITTEN, 4, "Come and see me.")
     assert autograder("grade") == 1
     report = capsys.readouterr().out
     assert report.count(f"007 (held): {FLAGSHIP}: {CAUSE}") == report.count(": 1 held") == 2
@@ -46,7 +46,9 @@ def test_held_work_has_no_score_anywhere_until_a_rerun_gives_one(course, runner_
     row = rows(course)["007"]
     assert (row["status"], *map(row.get, SCORES)) == ("held", "", "", "", "")
     assert CAUSE in row["detail"]
-    assert "No score yet" in feedback(course, "007") and " points" not in feedback(course, "007")
+    page = feedback(course, "007")
+    assert all(each in page for each in ("No score yet", CAUSE, "Come and see me."))
+    assert f" of {ALL + 6} points" not in page
 
     runner_double.holds.clear()
     assert autograder("grade") == 0
@@ -57,11 +59,12 @@ def test_a_mark_settles_held_work(course, runner_double):
     runner_double.holds[FLAGSHIP] = CAUSE
     StudentNotebook().solve().submit(course, "007")
     assert autograder("grade") == 1
-    mark(course, "007", CHECK, 7)
+    mark(course, "007", CHECK, 7, "It runs on my machine.")
     mark(course, "007", WRITTEN, 4)
     assert autograder("grade") == 0 and runner_double.runs == 1
     assert rows(course)["007"]["score"] == str(ALL - FIRST + 11)
-    assert f"7 of {FIRST}, set by the instructor" in feedback(course, "007")
+    for words in (f"7 of {FIRST}, set by the instructor", CAUSE, "It runs on my machine."):
+        assert words in feedback(course, "007")
     assert autograder("grade", "--force") == 0
 
     mark(course, "007", CHECK, None)
@@ -91,7 +94,7 @@ def test_unreadable_work_marked_by_hand_agrees_with_the_formgrader(course):
     configure(course, "c.LateSubmissionPlugin.penalty_method = 'zero'")
     with course.gradebook() as gradebook:
         gradebook.update_or_create_assignment(ASSIGNMENT, duedate="2027-01-31 23:59:00 UTC")
-    refresh_results(course)
+    refresh(course)
     assert (rows(course)["007"]["score"], rows(course)["007"]["late_penalty"]) == ("0", "4")
 
 
@@ -103,20 +106,18 @@ def test_flags_and_rubrics_reach_the_instructor_and_never_the_student(
     assert (autograder("grade"), autograder("grade"), runner_double.runs) == (0, 0, 1)
     assert capsys.readouterr().out.count(f"007: {FLAG}") == 2
     assert (rows(course)["007"]["flags"], scores(course)["007"]) == (FLAG, ("graded", str(ALL)))
-    (autograded,) = course.autograded.rglob("*.ipynb")
-    notes = json.loads(autograded.read_bytes())["metadata"]["marker_notes"]
-    assert "&lt;published&gt;" in notes["top"] and "Rubric" in notes["beside"][WRITTEN]
     with course.gradebook() as gradebook:
         assert gradebook.find_submission(ASSIGNMENT, "007").notebooks[0].flagged
-        for_a_group = page_of(course, gradebook, "007", ASSIGNMENT, "Red")
+    (work,) = refresh(course, student="007")
+    for_a_group = page_for(course, work, "Red")
     assert "For Red" in for_a_group and "Zoë" not in for_a_group
 
-    ours = contents(course.feedback)
+    ours, stored = contents(course.feedback), contents(course.autograded)
     without_settings = CourseDirectory(root=str(course.root), assignment_id=ASSIGNMENT)
     GenerateFeedback(coursedir=without_settings, force=True).start()
     stock = contents(course.feedback)
     assert stock != ours
-    for text in (for_a_group.encode(), *ours.values(), *stock.values()):
+    for text in (for_a_group.encode(), *ours.values(), *stock.values(), *stored.values()):
         assert not any(each in text for each in (b"published", b"Rubric", b"model-written answer"))
 
 
@@ -136,7 +137,7 @@ def test_a_comment_reaches_the_student_as_typed(course, typed, shown):
     first_solved().submit(course, "007")
     assert autograder("grade") == 0
     mark(course, "007", WRITTEN, 4, typed)
-    refresh_results(course)
+    refresh(course)
     assert f'pre-wrap">{shown}</div>' in feedback(course, "007")
 
 

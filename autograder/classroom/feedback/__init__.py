@@ -1,1 +1,0 @@
-"""What grading tells each student, and the instructor."""
