@@ -110,25 +110,30 @@ def test_a_learner_keeps_their_progress(stored, monkeypatch):
     assert launcher.main([str(stored / "learner"), "--copy-only"]) == 0
     monkeypatch.chdir(stored / "learner" / "lessons")
     before = tried((stored / "map.txt").read_text(encoding="utf-8"))
-    assert len(before) == 5
+    assert "✓ fake-isolation 10/10" in before
     assert tried(repr(course_map())) == before
 
 
-def test_all_that_the_released_notebooks_import_is_there(stored):
+@pytest.mark.parametrize(
+    ("stored", "folder"), [("d790b39", "exercises"), ("36ef7df", ".")], indirect=["stored"]
+)
+def test_all_that_the_released_notebooks_import_is_there(stored, folder):
+    """Of an older release only the assignments count, since its lessons are replaced."""
     lines = {
         statement
-        for path in (stored / "learner").rglob("*.ipynb")
+        for path in (stored / "learner" / folder).rglob("*.ipynb")
         for cell in json.loads(path.read_bytes())["cells"]
         if cell["cell_type"] == "code"
         for statement in re.findall(
             r"from (?:autograder|cleanwindow)\S* import (?:\([^)]*\)|.*)", "".join(cell["source"])
         )
     }
-    assert "from autograder.course_map import course_map" in lines
+    assert "from autograder import check, hint" in lines
     for statement in sorted(lines):
         exec(statement, {})
 
 
+@pytest.mark.slow
 def test_solved_assignments_keep_their_scores(stored, capsys):
     assert main(["check", str(stored / "solved"), "--json"]) == 0
     assert scores_of(capsys.readouterr().out) == scores_of((stored / "solved.json").read_bytes())

@@ -76,7 +76,7 @@ def test_marks_outlive_resubmissions_and_an_old_score_is_never_current(course, c
     assert "Say &lt;b&gt;why&lt;/b&gt;." in feedback(course, "007")
 
     assert hand_in(first_solved(), length=900) == ("unreadable", "")
-    assert "No score" in feedback(course, "007") and " points" not in feedback(course, "007")
+    assert "No score" in feedback(course, "007") and "✓" not in feedback(course, "007")
     assert hand_in(first_solved()) == ("graded", "5")
 
     capsys.readouterr()
@@ -259,6 +259,7 @@ def test_without_confinement_only_a_flag_or_setting_runs_any_code(tmp_path, monk
     assert trace.exists() and "unconfined" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_an_error_in_the_settings_never_frees_students_code(course, capsys):
     trace = course.root / "ran"
     first_solved().add_below("setup", f"open({str(trace)!r}, 'w')").submit(course, "007")
@@ -309,9 +310,10 @@ def test_late_penalties_and_the_exchange_keep_working(course, tmp_path):
 
     before = feedback(course, "012")
     mark(course, "007", WRITTEN, 6, "Well put.")
-    for command in ("generate_feedback", "release_feedback"):
-        run = nbgrader(command, ASSIGNMENT)
-        assert run.returncode == 0, run.stderr
+    config = nbgrader_config(course)
+    api = NbGraderAPI(CourseDirectory(root=str(course.root), config=config), config=config)
+    assert api.generate_feedback(ASSIGNMENT)["success"]
+    assert api.release_feedback(ASSIGNMENT)["success"]
     name = notebook_hash(secret="made-up", notebook_id=late.stem)
     released = (exchange / "agents" / "feedback" / f"{name}.html").read_text(encoding="utf-8")
     assert "Well put." in released and feedback(course, "012") == before

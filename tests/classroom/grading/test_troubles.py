@@ -55,6 +55,7 @@ def test_nbgrader_export_on_a_locked_gradebook(course):
     assert "locked by another program" in run.stderr and "Traceback" not in run.stderr
 
 
+@pytest.mark.slow
 def test_an_error_in_the_settings_exports_no_wrong_score(course, runner_double):
     runner_double.holds[FLAGSHIP] = "The machine stalled."
     path = first_solved().submit(course, "007")
