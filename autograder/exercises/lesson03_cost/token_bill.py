@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from anthropic.types import Message, Usage
 
@@ -39,14 +38,14 @@ Tokens = Mapping[str, int]
 def message(model: str, tokens: Tokens, *none: str) -> Message:
     """`none` names the fields of its usage that are None."""
     short, hour = tokens.get("cache_write", 0), tokens.get("cache_write_1h", 0)
-    fields: dict[str, Any] = {
+    fields = {
         "input_tokens": tokens.get("input", 0),
         "output_tokens": tokens.get("output", 0),
         READS: tokens.get("cache_read", 0),
         WRITES: short + hour,
         SPLIT: {"ephemeral_5m_input_tokens": short, "ephemeral_1h_input_tokens": hour},
     }
-    usage = Usage(**fields | dict.fromkeys(none))
+    usage = Usage.model_validate(fields | dict.fromkeys(none))
     return Message(id="msg", type="message", role="assistant", content=[], model=model, usage=usage)
 
 
@@ -84,7 +83,7 @@ def one_reply(tokens: Tokens, *none: str, mistakes: Mapping[float, str] | None =
 def one_kind(seed: int, kind: str) -> Row:
     """A reply with one kind of token shows which rate the learner used for it."""
     tokens, rate, fresh = drawn(seed, kind), ATLAS[kind], ATLAS["input"]
-    rates = {
+    rates: dict[float, str] = {
         **{other: f"That uses the price {key!r}." for key, other in ATLAS.items()},
         **{fresh * n: f"That is {n} times the input price. Use {kind!r}." for n in (0.1, 1.25, 2)},
         rate - fresh: "Do not subtract cached tokens from input_tokens.",

@@ -208,12 +208,10 @@ def billed_tokens(seed: int) -> list[Row]:
     ]
 
 
-def skipping(seed: int, extra: list[str], given: str, why: str) -> Row:
+def skipping(extra: list[str], name: str, n: int, given: str, why: str) -> Row:
     """`extra` comes before a subagent's only reply, and again after it."""
-    size = size_for(seed)
-    brief, reply = transcript(Reply(size))
-    words = f"only 'a1', with process = {size}"
-    expected = Matching(words, figure("process", a1=size).test)
+    brief, reply = transcript(Reply(4_000))
+    expected = Matching(f"only 'a1', with {name} = {n}", figure(name, a1=n).test)
     return Row([brief, *extra, reply, *extra], expected=expected, given=given, why=why)
 
 
@@ -221,7 +219,7 @@ def skipping(seed: int, extra: list[str], given: str, why: str) -> Row:
 def skips_the_main_agent(seed: int) -> list[Row]:
     main = transcript(Reply(70_000), agent=None)
     why = "Skip the main agent's lines. They have no agentId."
-    return [skipping(seed, main, "the lines of one subagent and of the main agent", why)]
+    return [skipping(main, "process", 4_000, "the lines of a subagent and of the main agent", why)]
 
 
 @exercise.examples(
@@ -236,4 +234,6 @@ def skips_damaged_lines(seed: int) -> list[Row]:
         "a line of type 'progress'": json.dumps(json.loads(large) | {"type": "progress"}),
     }
     why = "Skip that line, and continue with the next."
-    return [skipping(seed, [odd], given, why) for given, odd in odd_lines.items()]
+    return [
+        skipping([odd], "conclusion", TEXT_TOKENS, given, why) for given, odd in odd_lines.items()
+    ]
