@@ -21,7 +21,7 @@ class MemoryToolbox(Toolbox):
         self._offer_tools()
 
     @cached_property
-    def folder(self) -> Path:
+    def folder(self) -> Path:  # type: ignore[override]
         """For an answer that opens a Toolbox of its own."""
         return scratch_folder(self._texts)
 
