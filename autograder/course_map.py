@@ -122,8 +122,8 @@ class _Map:
     def _entry(self, score: _Score) -> str:
         words = score.words(self._exercise(score))
         if score.practice:
-            words.append("(practice,&nbsp;not&nbsp;counted)")
-        elif answer := self._answer(score, "my&nbsp;answer"):
+            return "&nbsp;".join(words) + " (practice,&nbsp;not&nbsp;counted)"
+        if answer := self._answer(score, "my&nbsp;answer"):
             words.append(f"({answer})")
         return "&nbsp;".join(words)
 

@@ -1,8 +1,9 @@
-"""How long a learner waits: for each check, each lesson, `autograder check`, and a large view.
+"""How long a learner waits: for a check, a lesson, `autograder check`, the map and a large view.
 
 Each time is a median, and is also given as a ratio to `python -c "import anthropic"`.
 """
 
+import shutil
 import statistics
 import subprocess
 import sys
@@ -19,11 +20,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from support.bank import Answer, answers_to, grade
 
-from autograder.course import LESSONS
+from autograder.course import COURSE, lessons
+from autograder.course_map import write_page
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import verdict_html
 from autograder.judging.verdict import fresh_seed, judge
+from autograder.learner import answers as kept
+from autograder.learner.copying import copy_course
 from autograder.notebooks.assignments import assignments
 from cleanwindow import Toolset, connect, run_loop
 from cleanwindow.mock.script import Call, Reply
@@ -72,6 +76,13 @@ def run_lesson(path: Path) -> None:
         NotebookClient(nbformat.read(path, as_version=4), resources=resources).execute()
 
 
+def keep_every_answer(course: Path) -> None:
+    for lesson in lessons():
+        for exercise_id in lesson.exercise_ids:
+            kept.keep(course, exercise_id, assignments()[lesson.id].solutions[exercise_id])
+            shutil.copy(COURSE / lesson.solution, course / lesson.assignment)
+
+
 def main() -> None:
     unit = seconds(partial(python, "-c", "import anthropic"))
 
@@ -80,6 +91,12 @@ def main() -> None:
         print(f"{name:45} {taken:7.3f} s {taken / unit:6.2f}×", flush=True)
 
     print(f"{'import anthropic':45} {unit:7.3f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        copy_course(COURSE, course := Path(folder))
+        report("the map, first time, with no progress", partial(write_page, course), 1)
+        keep_every_answer(course)
+        report("the map, first time, with every answer kept", partial(write_page, course), 1)
+        report("and again", partial(write_page, course))
     isolation = assignments()["02-isolation"]
     report(
         "autograder check, 02-isolation",
@@ -97,8 +114,12 @@ def main() -> None:
         namespace = definitions(assignment.notebook)
         for exercise_id in assignment.exercise_ids:
             report(f"check {exercise_id}", partial(check, exercise_id, namespace))
-    for lesson in sorted(LESSONS.glob("*.ipynb")):
-        report(f"lesson {lesson.stem}, kernel start included", partial(run_lesson, lesson), 1)
+    for lesson in lessons():
+        report(
+            f"lesson {lesson.id}, kernel start included",
+            partial(run_lesson, COURSE / lesson.notebook),
+            1,
+        )
 
     client = connect(script=lambda request: Reply(calls=[Call("read", {})], thinking="More."))
     tools = Toolset().add(tool_schema("read", "Read.", []), lambda: "line\n" * 1000)

@@ -1,14 +1,16 @@
 """A learner works, stops the server, and starts it again."""
 
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
-from support.bank import solution_of
+from support.bank import assignment_with, solution_of
 from support.browser import CLEANWINDOW, Lab, chromium_page, jupyter_server, needs_chromium
-from support.released import released_texts
+from support.released import released_notebook, released_texts
 
 from autograder.course import COURSE, lessons
+from autograder.exercises.lesson10_leaks._cases import case_named
 
 LESSONS = [lesson.notebook for lesson in lessons()[:4]]
 WELCOME = LESSONS[0]
@@ -112,6 +114,33 @@ def use_the_commands(lab, course):
     expect(cell.locator(".jp-OutputArea code")).to_have_text("steps")
 
 
+def fix_a_case_in_the_top_folder(lab, course):
+    assignment = assignment_with("case-file").notebook
+    (course / assignment.name).write_text(json.dumps(released_notebook(assignment.parent.name)))
+    lab.open(assignment.name)
+    lab.run(lab.cell_with("from autograder import"))
+    answer, spare = (lab.notebook.locator(".jp-CodeCell").nth(each) for each in (1, 3))
+    check = lab.cell_with('check("case-file")')
+    lab.rewrite(spare, "draw_case(2)")
+    lab.run(spare)
+    expect(spare.locator(".jp-OutputArea")).to_have_text(
+        re.compile(r"^In a class.*level=1\)\.\s*$")
+    )
+
+    lab.rewrite(answer, case_named("practice 1-5").source(()))
+    lab.run(answer)
+    lab.rewrite(spare, "draw_case(level=2, number=7)")
+    lab.run(spare)
+    expect(spare).to_contain_text("This cell now holds")
+    lab.run(check)
+    expect(check).to_contain_text("✓ case-file")
+    expect(check).to_contain_text(
+        re.compile("about the case “practice 1-5”.*\nTo use “practice 2-7”")
+    )
+    expect(check.locator(".jp-InputPrompt")).not_to_contain_text("*")
+    assert "✓&nbsp;[case-file]" in (course / "course-map.md").read_text(encoding="utf-8")
+
+
 def test_everything_is_there_after_a_restart(tmp_path):
     course = tmp_path / "course"
     for name in (FIRST, SECOND):
@@ -129,6 +158,8 @@ def test_everything_is_there_after_a_restart(tmp_path):
         see_the_pictures(lab, course)
         page.screenshot(path=tmp_path / "picture.png")
         use_the_commands(lab, course)
+        fix_a_case_in_the_top_folder(lab, course)
+        page.screenshot(path=tmp_path / "case.png")
     assert "nbgrader_config" not in (tmp_path / "jupyter.log").read_text(encoding="utf-8")
     # The test's own two files, and nothing that the course wrote.
     assert len(list(tmp_path.glob("settings/*/*"))) == 2
