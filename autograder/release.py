@@ -56,13 +56,8 @@ class StampRelease(NbGraderPreprocessor):  # type: ignore[misc]
         return notebook, resources
 
 
-def stamp_of(notebook: Json) -> Json:
-    stamp: Json = notebook["metadata"].get("clean_window", {})
-    return stamp
-
-
-def holds_work(notebook: Json) -> bool:
-    return stamp_of(notebook).get("digest") != _digest(notebook)
+def _holds_work(notebook: Json) -> bool:
+    return bool(notebook["metadata"].get("clean_window", {}).get("digest") != _digest(notebook))
 
 
 def _digest(notebook: Json) -> str:
@@ -114,7 +109,7 @@ def main(arguments: Sequence[str] | None = None, course: Path = COURSE) -> int:
             continue
         if options.check:
             refusals.append(f"{path} is not what solutions/ generates.")
-        elif current and holds_work(json.loads(current)):
+        elif current and _holds_work(json.loads(current)):
             refusals.append(f"{path} holds someone's answers. Move it away to regenerate it.")
         else:
             path.parent.mkdir(parents=True, exist_ok=True)

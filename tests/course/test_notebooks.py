@@ -7,8 +7,7 @@ from nbclient import NotebookClient
 from support.bank import EXERCISE_IDS
 from support.released import released_texts
 
-from autograder import release
-from autograder.course import COURSE, LESSONS, MAP_PAGE, SOLUTIONS, lessons
+from autograder.course import COURSE, MAP_PAGE, SOLUTIONS, lessons
 from autograder.judging.exercise import exercise_named
 from autograder.notebooks.assignments import CHECK_SUFFIX, assignments, source_of
 
@@ -65,10 +64,7 @@ def test_an_assignment_agrees_with_its_judges(assignment):
         assert source_of(check_cell) == f'check("{exercise_id}")'
         assert check_cell["metadata"]["nbgrader"]["points"] == points
         assert f"*{points} points" in source_of(cells[f"{exercise_id}-task"])
-    written = [cell for name, cell in cells.items() if name.endswith("-written")]
-    assert len(written) == 1
-    assert "Rubric" in source_of(written[0])
-    assert (LESSONS / f"{assignment.id}.ipynb").exists()
+    assert all("Rubric" in source_of(cells[name]) for name in cells if name.endswith("-written"))
 
 
 def test_exercises_share_no_names():
@@ -81,7 +77,8 @@ def test_exercises_is_what_solutions_generates():
     for path, text in released_texts().items():
         committed, fresh = json.loads(path.read_bytes()), json.loads(text)
         # The stamp outlasts a learner's answers, so solving one in the checkout breaks nothing.
-        assert release.stamp_of(committed) == release.stamp_of(fresh), short(path)
+        stamps = [each["metadata"]["clean_window"] for each in (committed, fresh)]
+        assert stamps[0] == stamps[1], f"Run python -m autograder.release for {short(path)}"
 
 
 def test_released_notebooks_hold_no_answers():

@@ -58,7 +58,7 @@ def second_day(lab, course, screenshots):
     lab.show_tab("course-map.md")
     course_map.get_by_role("link", name="window-size").first.click()
     lab.wait_for_kernel()
-    expect(lab.cell_with("from autograder import")).to_be_in_viewport()
+    expect(lab.cell_with("import Usage")).to_be_in_viewport()
     expect(page.get_by_role("button", name="Validate")).to_have_count(0)
     lab.cell_with('check("window-size")').locator(".jp-InputPrompt").click()
     lab.menu("Run", "Run All Above Selected Cell")
