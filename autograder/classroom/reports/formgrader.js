@@ -1,4 +1,4 @@
-/* global $, GradeUI, assignment_id, base_url, notebook_id */
+/* global $, GradeUI, assignment_id, base_url, notebook_id, notes */
 
 // The formgrader's number fields drop a comma or a slash, so that 2,5 is saved as 25.
 const NUMBER = /^(\d+\.?\d*|\.\d+)$/;
@@ -53,6 +53,7 @@ $(document).ajaxStop(() =>
 );
 
 $(() => {
+  $("#notebook-container").prepend(notes);
   $(".score, .extra-credit").attr({ type: "text", inputmode: "decimal", autocomplete: "off" });
   for (const note of $("[data-beside]")) {
     const name = note.dataset.beside;

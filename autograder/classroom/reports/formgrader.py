@@ -13,6 +13,7 @@ from typing import Any
 
 import mistune
 from jinja2 import Environment
+from jinja2.utils import htmlsafe_json_dumps
 from jupyter_server.utils import url_path_join
 from markupsafe import Markup
 from nbformat import NotebookNode, from_dict
@@ -68,7 +69,6 @@ _NOTES = Environment(autoescape=True).from_string("""
 </div>
 {% endif %}
 {% endfor %}
-<script>{{ script }}</script>
 """)
 _SAMPLE = Markup(
     '<details><summary style="display: list-item; cursor: pointer">A sample answer</summary>'
@@ -84,11 +84,13 @@ def add_notes(notebook: NotebookNode, course: Course, student: str, assignment: 
         lines=[*problems_of(work), *repairs_of(work), *work.record.flags],
         rubrics=_rubrics(course, assignment),
         points_given=points_given,
-        script=Markup(Path(__file__).with_suffix(".js").read_text(encoding="utf-8")),
     )
-    cell = {"cell_type": "raw", "id": "marker-notes", "metadata": {}, "source": notes}
+    # A script is the only HTML that Markdown leaves alone, blank lines and all.
+    script = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+    source = f"<script>{{ const notes = {htmlsafe_json_dumps(notes)};\n{script} }}</script>"
+    cell = {"cell_type": "markdown", "id": "marker-notes", "metadata": {}, "source": source}
     kept = (each for each in notebook.cells if each.get("id") not in _OLD_NOTES)
-    notebook.cells = [from_dict(cell), *kept]  # type: ignore[no-untyped-call]
+    notebook.cells = [*kept, from_dict(cell)]  # type: ignore[no-untyped-call]
 
 
 def _rubrics(course: Course, assignment: str) -> dict[str, Markup]:

@@ -96,7 +96,8 @@ def test_the_button_grades_and_the_page_shows_the_answer_as_text(served):
 
 
 def test_the_button_gives_the_cause_of_held_work(served):
-    first_solved().write(FLAGSHIP, "import not_installed").submit(served.course, "holder")
+    source = "import not_installed\nrun_subagent = handle_dispatch = not_installed.answer"
+    first_solved().write(FLAGSHIP, source).submit(served.course, "holder")
     click_autograde(served, "holder")
     expect(served.page.locator("#error-modal")).to_contain_text("not_installed")
     expect(served.page.locator("#error-modal")).not_to_contain_text("Traceback")
