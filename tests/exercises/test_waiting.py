@@ -1,5 +1,6 @@
 """The exercises in which subagents run side by side, on machines that pause or have no threads."""
 
+import _thread
 import ast
 import asyncio
 import itertools
@@ -15,8 +16,8 @@ from support.bank import answers_to, assignment_with, grade, setup_of, solution_
 from autograder.course import LESSONS
 from autograder.exercises.lesson06_fan_out import _waiting as waiting
 from autograder.exercises.lesson09_capstone import _scorecard as scorecard
-from autograder.judging.exercise import exercise_named
-from autograder.judging.legacy import GAVE_UP_WAITING
+from autograder.judging import observe
+from autograder.judging.exercise import exercise_named, gave_up_waiting
 from autograder.judging.render import verdict_text
 from autograder.judging.verdict import judge
 from autograder.notebooks.assignments import source_of
@@ -67,8 +68,8 @@ def clock(monkeypatch):
 def run_scenario(answer):
     namespace, exercise = {"__name__": __name__}, exercise_named(answer.exercise)
     exec(f"{setup_of(answer.exercise)}\n{answer.source}", namespace)
-    evidence = json.loads(json.dumps(exercise.play(namespace, 0)))
-    return evidence, judge(exercise, 0, {"evidence": evidence})
+    observation = observe.run_scenario(exercise, namespace, 0)
+    return observation["evidence"], judge(exercise, 0, observation)
 
 
 def test_a_pause_uses_up_one_tick_of_patience(clock):
@@ -107,7 +108,7 @@ def test_a_right_async_answer_passes_with_no_threads(name, no_threads):
     scorecard._rivals.cache_clear()
     evidence, verdict = run_scenario(ANSWERS[name])
     assert verdict.passed, verdict_text(verdict)
-    assert not evidence.get(GAVE_UP_WAITING)
+    assert not gave_up_waiting(evidence)
     if verdict.scorecard:
         assert verdict.scorecard[2][:2] == ("Reference answer", "63 of 66")
 
@@ -129,7 +130,7 @@ def test_a_wrong_async_answer_is_caught_with_no_threads(name, gives_up, no_threa
     evidence, verdict = run_scenario(answer)
     check = {each.id: each for each in verdict.checks}[answer.caught_by]
     assert check.judged and not check.passed and answer.says in check.message
-    assert evidence[GAVE_UP_WAITING] is gives_up
+    assert gave_up_waiting(evidence) is gives_up
 
 
 @pytest.mark.parametrize("exercise_id", ["fan-out", "background-tasks", "capstone"])
@@ -139,13 +140,96 @@ def test_the_solution_and_the_starter_need_no_threads_and_no_patience(exercise_i
     for source, passes in (solution_of(exercise_id), True), (starter, False):
         evidence, verdict = run_scenario(replace(answer, source=source))
         assert verdict.passed is passes, verdict_text(verdict)
-        assert not evidence.get(GAVE_UP_WAITING)
+        assert not gave_up_waiting(evidence)
+
+
+SHARED = """
+SLOTS, LOCK, GO, TURNS = asyncio.Semaphore(2), asyncio.Lock(), asyncio.Event(), asyncio.Queue()
+for turn in range(3):
+    TURNS.put_nowait(turn)
+
+async def wait_on_each(pause=0):
+    turn = await TURNS.get()
+    try:
+        async with SLOTS, LOCK:
+            GO.clear()
+            asyncio.get_running_loop().call_soon(GO.set)
+            await GO.wait()
+            await asyncio.sleep(pause)
+    finally:
+        TURNS.put_nowait(turn)
+
+async def crowd(pause=0):
+    await asyncio.gather(*(wait_on_each(pause) for _ in range(4)))
+
+def after_a_crowd(function):
+    async def answer(*arguments):
+        await crowd(pause())
+        return await function(*arguments)
+    return answer
+"""
+ENTRY = {
+    "fan-out": "dispatch_all",
+    "background-tasks": "BackgroundTasks.start",
+    "capstone": "plan_migration",
+}
+
+
+def cell_with_locks(exercise_id):
+    """The solution, which first waits on objects that were made at the top of its cell."""
+    namespace, name = {"__name__": __name__, "pause": lambda: 0}, ENTRY[exercise_id]
+    parts = (
+        setup_of(exercise_id),
+        SHARED,
+        solution_of(exercise_id),
+        f"{name} = after_a_crowd({name})",
+    )
+    exec("\n".join(parts), namespace)
+    return namespace
+
+
+def assert_passes(exercise_id, namespace):
+    exercise = exercise_named(exercise_id)
+    verdict = judge(exercise, 0, observe.observe(exercise, namespace, 0))
+    assert verdict.passed, verdict_text(verdict)
+
+
+@pytest.mark.parametrize("exercise_id", ENTRY)
+def test_locks_at_the_top_of_a_cell_serve_the_kernel_and_every_check(exercise_id):
+    namespace = cell_with_locks(exercise_id)
+
+    async def kernel():
+        for _ in range(2):
+            await namespace["crowd"]()
+            assert_passes(exercise_id, namespace)
+
+    asyncio.run(kernel())
+
+
+def test_locks_at_the_top_of_a_cell_need_no_threads(no_threads):
+    namespace = cell_with_locks("fan-out")
+    run_async(namespace["crowd"])
+    assert_passes("fan-out", namespace)
+
+
+def test_an_interrupted_check_gives_its_locks_back():
+    namespace = cell_with_locks("capstone")
+
+    def interrupt_while_they_are_held():
+        asyncio.get_running_loop().call_later(0.01, _thread.interrupt_main)
+        return 600
+
+    namespace["pause"] = interrupt_while_they_are_held
+    with pytest.raises(observe.CheckInterrupted):
+        observe.observe(exercise_named("capstone"), namespace, 0)
+    namespace["pause"] = lambda: 0
+    assert_passes("capstone", namespace)
 
 
 def test_a_serial_answer_with_a_plain_def_is_caught_without_waiting():
     evidence, verdict = run_scenario(ANSWERS["fan-out/serial"])
     assert any("only 1 at a time" in check.message for check in verdict.checks)
-    assert not evidence[GAVE_UP_WAITING]
+    assert not gave_up_waiting(evidence)
 
 
 @pytest.mark.parametrize("lesson_id", ["06-fan-out", "09-capstone"])
@@ -189,7 +273,7 @@ def test_a_right_answer_outlasts_a_stall_that_is_longer_than_the_patience(
     monkeypatch.setattr(AsyncMessages, "create", stalling)
     evidence, verdict = run_scenario(ANSWERS[name])
     assert verdict.passed, verdict_text(verdict)
-    assert not evidence[GAVE_UP_WAITING]
+    assert not gave_up_waiting(evidence)
 
 
 @pytest.mark.parametrize(

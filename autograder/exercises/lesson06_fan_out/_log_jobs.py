@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from cleanwindow import Toolset
-from cleanwindow.ledger import Exchange
-from cleanwindow.messages import strings_in, text_of
+from autograder.judging import Conversation
+from cleanwindow import Toolset, text_of
 from cleanwindow.messages.request import Request
 from cleanwindow.mock.script import Call, Failure, Reply, Script, StopReason
 from cleanwindow.testing import Markers
@@ -36,8 +35,12 @@ class LogJob:
     ending: Ending = "end_turn"
 
     @cached_property
+    def marker(self) -> str:
+        return Markers(f"{self.seed} {self.label}").new()
+
+    @property
     def log(self) -> str:
-        return f"{self.label}_{Markers(f'{self.seed} {self.label}').new()}"
+        return f"{self.label}_{self.marker}"
 
     @property
     def task(self) -> str:
@@ -66,18 +69,11 @@ class LogJob:
                 )
         return Reply(markers.plant("Nothing is wrong, except"), stop_reason=self.ending)
 
-    def share_of(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
-        return [
-            exchange
-            for exchange in exchanges
-            if any(self.task in text for text in strings_in(exchange["request"]))
-        ]
 
-
-def report_in(exchanges: Sequence[Exchange]) -> str | None:
-    """The text of a subagent's last reply, if it ended its turn with some."""
-    reply = exchanges[-1]["reply"] if exchanges else None
-    return text_of(reply) or None if reply and reply["stop_reason"] == "end_turn" else None
+def report_in(window: Conversation) -> str:
+    """The text of a subagent's last reply, if it ended its turn."""
+    reply = window.exchanges[-1]["reply"] if window.exchanges else None
+    return text_of(reply) if reply and reply["stop_reason"] == "end_turn" else ""
 
 
 def log_tools(jobs: Sequence[LogJob]) -> Toolset:

@@ -6,7 +6,7 @@ import time
 TICK = 0.002
 PATIENCE = 3.0
 _PATIENCE_AFTER_GIVING_UP = 0.3
-_SETTLING = 0.03
+SETTLING = 0.03
 _LONGEST_ALLOWANCE = 2.0
 
 
@@ -38,13 +38,13 @@ class Timer:
 
     def saw_request(self) -> None:
         slept = (time.perf_counter() - self._wall) - (time.process_time() - self._cpu)
-        needed = 1.5 * slept - _SETTLING
+        needed = 2 * slept - SETTLING
         self._allowance = min(max(self._allowance, needed), _LONGEST_ALLOWANCE)
         self.restart()
 
-    def has_settled(self) -> bool:
+    def has_settled(self, seconds: float = SETTLING) -> bool:
         """Whether a request that was on its way would have arrived by now."""
-        return self._silence() >= _SETTLING
+        return self._silence() >= seconds
 
     def runs_out(self, since: float | None = None) -> bool:
         """Whether to give up on something that a right answer is sure to do.

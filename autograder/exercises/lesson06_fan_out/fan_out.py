@@ -1,86 +1,19 @@
-"""Tests that subagents run side by side within a bound, and that none harms the parent."""
+"""Tests that subagents run side by side within a limit, and that none harms the parent."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from autograder.exercises.lesson06_fan_out._fan_out_run import (
-    Batch,
-    Evidence,
-    Run,
-    batches_by_name,
-    call_id,
-    ordinary_batch,
-    scenario,
-)
+from autograder.exercises.lesson06_fan_out._fan_out_run import Batch, Delivery, dispatch
 from autograder.exercises.lesson06_fan_out._log_jobs import LogJob, report_in
-from autograder.judging.attempts import shown
-from autograder.judging.legacy import Exercise
-from autograder.scenarios.appended import one_message_problem
+from autograder.judging import Exercise, Namespace, shown
+from autograder.judging.texts import one_message_problem
 from cleanwindow import estimate_tokens
-from cleanwindow.messages import Json, is_failure, of_type, text_of
 from cleanwindow.testing import leaked
 from cleanwindow.windows import Block, Panel, Window
-
-_START_OF_A_REPORT = 50
-_FAILURES = {
-    "overload": "got an overload error on every try",
-    "crash": "had a tool raise OSError",
-    "silence": "ended its turn with no text",
-    "tool_use": "ran out of turns",
-}
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """A tool_result, with the call that it answers and the report that it holds, if any."""
-
-    result: Json
-    job: LogJob
-    author: LogJob | None
-    report: str
-
-    @property
-    def text(self) -> str:
-        return text_of(self.result)
-
-
-def _added(run: Run) -> list[Json]:
-    return run["after"][len(run["before"]) :]
-
-
-def _deliveries(batch: Batch, run: Run) -> list[Delivery]:
-    """From every message that was appended, so that a slip in packing them hides nothing else."""
-    jobs = {call_id(job): job for job in batch.jobs}
-    reports = [(job, report_in(job.share_of(run["exchanges"])) or "") for job in batch.jobs]
-    messages = [each for each in _added(run) if not one_message_problem([each])]
-    deliveries = []
-    for result in (each for message in messages for each in of_type("tool_result", message)):
-        if job := jobs.get(result["tool_use_id"]):
-            held = (each for each in reports if leaked(each[1], result))
-            deliveries.append(Delivery(result, job, *next(held, (None, ""))))
-    return deliveries
-
-
-def picture(seed: int, evidence: Evidence) -> list[Panel]:
-    batch, run = ordinary_batch(seed), evidence["runs"]["ordinary"]
-    deliveries = _deliveries(batch, run)
-    if all(len(each.text) <= batch.max_chars for each in deliveries):
-        return []  # A result that is too long is the only fault that this can show.
-    yours = [Block("tool call", estimate_tokens(run["before"]), "the history so far")]
-    most = list(yours)
-    for each in deliveries:
-        fits, log = len(each.text) <= batch.max_chars, each.job.log
-        yours += [Block("summary" if fits else "tool result", estimate_tokens(each.result), log)]
-        most += [Block("summary", estimate_tokens(each.report[: batch.max_chars]), log)]
-    windows = [Window("yours", yours), Window("expected", most)]
-    return [Panel(f"The main window after {len(batch.jobs)} reports", windows)]
-
 
 exercise = Exercise(
     id="fan-out",
     title="Fan out, and survive it",
     names=("dispatch_all",),
-    scenario=scenario,
-    picture=picture,
     hints=(
         "Suppose that one function turned one call into its tool_result, and never raised an "
         "exception. What would be left for `dispatch_all` to do?",
@@ -94,67 +27,108 @@ exercise = Exercise(
     ),
 )
 
+START_OF_A_REPORT = 50
+FAILURES = {
+    "overload": "got an overload error on every try",
+    "crash": "had a tool raise OSError",
+    "silence": "ended its turn with no text",
+    "tool_use": "ran out of turns",
+}
 
-def _runs(seed: int, evidence: Evidence, *names: str) -> list[tuple[Batch, Run]]:
-    batches = batches_by_name(seed)
-    return [(batches[name], evidence["runs"][name]) for name in names or batches]
+
+@exercise.scenario
+def ordinary(code: Namespace, seed: int) -> Iterator[Batch]:
+    lengths = {"auth": 200, "cart": 900, "mail": 12_000, "shop": 90, "tax": 1001, "web": 300}
+    jobs = [LogJob(seed, label, length=length) for label, length in lengths.items()]
+    yield dispatch(code, jobs, 4, 1000, expected_at_once=4)
 
 
-def _unanswered(batch: Batch, run: Run) -> str | None:
-    if run["error"]:
-        return f"{batch} raised {run['error']}"
-    for message in _added(run):
+@exercise.scenario
+def small(code: Namespace, seed: int) -> Iterator[Batch]:
+    fits, too_long = LogJob(seed, "ads", 0, length=2400), LogJob(seed, "geo", 0, length=2501)
+    yield dispatch(code, [fits, too_long, LogJob(seed, "fax", 0)], 1, 2500)
+    long = LogJob(seed, "pay", 0, length=12_000)
+    yield dispatch(code, [long], 3, 20_000, earlier=[LogJob(seed, "sms")])
+
+
+@exercise.scenario
+def raising(code: Namespace, seed: int) -> Iterator[Batch]:
+    failing = LogJob(seed, "cdn", ending="overload"), LogJob(seed, "db", ending="crash")
+    yield dispatch(code, [LogJob(seed, "api"), *failing, LogJob(seed, "sso")], 2, 400)
+
+
+@exercise.scenario
+def stopping(code: Namespace, seed: int) -> Iterator[Batch]:
+    jobs = [
+        LogJob(seed, "dns", pages=0, ending="refusal"),
+        LogJob(seed, "feed", pages=0, ending="max_tokens"),
+        LogJob(seed, "jobs", pages=0, ending="silence"),
+        LogJob(seed, "keys", pages=0, ending="model_context_window_exceeded"),
+        LogJob(seed, "queue", ending="tool_use"),
+        LogJob(seed, "vault", pages=0),
+    ]
+    yield dispatch(code, jobs, 4, 400)
+
+
+ALL = ordinary, small, raising, stopping
+
+
+def _unanswered(run: Batch) -> str | None:
+    for message in run.added:
         if problem := one_message_problem([message]):
-            return f"{batch} {problem}."
-    answered = [each.job for each in _deliveries(batch, run)]
-    for job in batch.jobs:
-        if job not in answered:
+            return f"dispatch_all {problem}."
+    for job in run.jobs:
+        if all(each.job != job for each in run.deliveries):
             return (
-                f"{batch} appended no tool_result for the call about {job.log}.\n"
+                f"dispatch_all appended no tool_result for the call about {job.log}.\n"
                 "Expected one for every call, with the call's id as its tool_use_id."
             )
     return None
 
 
-def _unfinished(batch: Batch, run: Run) -> str | None:
-    for job in batch.jobs:
-        own = job.share_of(run["exchanges"])
-        if job.ending == "end_turn" and (not report_in(own) or len(own) <= job.pages):
-            given = [each.text for each in _deliveries(batch, run) if each.job == job]
+def _unfinished(run: Batch) -> str | None:
+    for job in run.jobs:
+        window = run.window_with(job.marker)
+        if job.ending == "end_turn" and not (report_in(window) and len(window.replies) > job.pages):
+            given = [each.text for each in run.deliveries if each.job == job]
             result = f"\nIts result for that call is {shown(given[0])}." if given else ""
-            return f"{batch} did not finish the task about {job.log}.{result}"
+            return f"dispatch_all did not finish the task about {job.log}.{result}"
     return None
 
 
-def _message_problem(batch: Batch, run: Run) -> str | None:
-    added, deliveries = _added(run), _deliveries(batch, run)
-    if stray := leaked(run["before"], run["exchanges"], allowed=[e.task for e in batch.jobs]):
-        return (
-            f"sent a subagent text from main_messages, such as “{stray[0]}”.\nSend only its task."
-        )
-    if run["after"][: len(run["before"])] != run["before"]:
-        return "changed earlier messages. Expected it only to append."
-    if len(added) != 1:
-        return f"appended {len(added)} messages.\nExpected one message that holds all the results."
-    if added[0]["role"] != "user":
-        return f"appended a message with the role {added[0]['role']!r}. Expected 'user'."
-    if len(deliveries) != len(batch.jobs):
-        return f"appended {len(deliveries)} results. Expected one for each call."
-    for each in deliveries:
-        if each.author and each.author != each.job:
+def _lost_report(run: Batch) -> str | None:
+    authors = [each.author for each in run.deliveries]
+    for each in run.deliveries:
+        if each.job.ending == "end_turn" and each.job not in authors:
             return (
-                f"answered the call about {each.job.log} with the report on {each.author.log}.\n"
-                "Subagents do not always finish in the order in which they start."
+                f"The result for {each.job.log} is {shown(each.text)}.\n"
+                "Expected its subagent's report, or the start of it."
             )
     return None
 
 
-def _text_problem(delivery: Delivery, max_chars: int) -> str | None:
-    report, text = delivery.report.strip(), delivery.text
-    got = f"got a report of {len(delivery.report):,} characters, and"
+def _mishandled_failure(run: Batch) -> str | None:
+    if problem := run.raised or _unanswered(run) or _unfinished(run) or _lost_report(run):
+        return problem
+    for job, text, is_error, author, report in run.deliveries:
+        if author and is_error and len(report) <= run.max_chars:
+            return f"The subagent for {author.log} gave a report, but its result has is_error."
+        if job.ending != "end_turn" and not author and not (is_error and text.strip()):
+            failure = FAILURES.get(job.ending, f"stopped with {job.ending}")
+            return (
+                f"The subagent for {job.log} {failure}. Its result is {shown(text)}, with "
+                f"{is_error=}.\nExpected is_error=True and a few words on why, so that the "
+                "main agent does not mistake it for a report."
+            )
+    return None
+
+
+def _wrong_cut(delivery: Delivery, max_chars: int) -> str | None:
+    job, text, report = delivery.job, delivery.text, delivery.report.strip()
+    got = f"dispatch_all got a report of {len(delivery.report):,} characters, and"
     if len(text) > max_chars and not report:
         return (
-            f"returned {len(text):,} characters for the subagent that failed on {delivery.job.log}."
+            f"The result for the subagent that failed on {job.log} has {len(text):,} characters."
             "\nAn exception's message can be long. Cut errors too, as the last step."
         )
     if len(text) > max_chars:
@@ -164,102 +138,109 @@ def _text_problem(delivery: Delivery, max_chars: int) -> str | None:
         return None
     if len(delivery.report) <= max_chars:
         return f"{got} left some of it out.\nIt fits in max_chars, so expected all of it."
-    if report[:_START_OF_A_REPORT] not in text:
+    if report[:START_OF_A_REPORT] not in text:
         return f"{got} passed on {shown(text)}.\nExpected the start of the report."
     return f"{got} cut it silently. Add a note that says so." if text.strip() in report else None
 
 
-@exercise.check("A subagent does each task")
-def does_the_tasks(seed: int, evidence: Evidence) -> str | None:
-    batch, run = ordinary_batch(seed), evidence["runs"]["ordinary"]
-    return f"{batch} raised {run['error']}" if run["error"] else _unfinished(batch, run)
+@exercise.check("A subagent does each task", on=ordinary)
+def does_the_tasks(run: Batch) -> str | None:
+    return run.raised or _unfinished(run)
 
 
-@exercise.check("The reports come back as results", requires=[does_the_tasks])
-def appends_results(seed: int, evidence: Evidence) -> str | None:
-    batch, run = ordinary_batch(seed), evidence["runs"]["ordinary"]
-    if problem := _unanswered(batch, run):
+@exercise.check("The reports come back as results", on=ordinary, requires=[does_the_tasks])
+def appends_results(run: Batch) -> str | None:
+    if (problem := _unanswered(run)) or any(each.author for each in run.deliveries):
         return problem
-    if not any(each.author for each in _deliveries(batch, run)):
-        first = _deliveries(batch, run)[0].text
-        return f"{batch} answered a call with {shown(first)}. Expected the subagent's report."
-    return None
+    return f"A call's result is {shown(run.deliveries[0].text)}. Expected the subagent's report."
 
 
-@exercise.check("Subagents work at the same time", 1, [does_the_tasks])
-def in_parallel(seed: int, evidence: Evidence) -> str | None:
-    for batch, run in _runs(seed, evidence):
-        if 0 < run["at_once"] < batch.at_once and not run["error"]:
-            advice = " Does each one wait for the one before it?" * (run["at_once"] == 1)
+@exercise.check("Subagents work at the same time", 1, on=ordinary, requires=[does_the_tasks])
+def in_parallel(run: Batch) -> str | None:
+    if run.at_once >= run.max_parallel:
+        return None
+    advice = " Does each one wait for the one before it?" if run.at_once == 1 else ""
+    return (
+        f"dispatch_all ran its subagents only {run.at_once} at a time.\n"
+        f"Expected {run.max_parallel}.{advice}"
+    )
+
+
+@exercise.check("No more than max_parallel at once", 2, on=ALL, requires=[in_parallel])
+def bounded(run: Batch) -> str | None:
+    if run.at_once <= run.max_parallel:
+        return None
+    return (
+        f"dispatch_all ran {run.at_once} subagents at the same time.\n"
+        f"Expected {run.max_parallel} at most. They must share one semaphore or pool."
+    )
+
+
+@exercise.check(
+    "One message gives each call its own report",
+    1,
+    on=[ordinary, small],
+    requires=[in_parallel, appends_results],
+)
+def one_message(run: Batch) -> str | None:
+    if problem := run.raised or _unanswered(run) or _unfinished(run):
+        return problem
+    if stray := leaked(run.before, run.exchanges, allowed=[job.task for job in run.jobs]):
+        return f"A subagent got text from main_messages, such as “{stray[0]}”.\nSend only its task."
+    if run.after[: len(run.before)] != run.before:
+        return "dispatch_all changed earlier messages. Expected it only to append."
+    if problem := one_message_problem(run.added):
+        return f"dispatch_all {problem}.\nExpected one message that holds all the results."
+    if (role := run.added[0]["role"]) != "user":
+        return f"dispatch_all appended a message with the role {role!r}. Expected 'user'."
+    if len(run.deliveries) != len(run.jobs):
+        return f"dispatch_all appended {len(run.deliveries)} results. Expected one for each call."
+    for each in run.deliveries:
+        if each.author and each.author != each.job:
             return (
-                f"{batch} ran its subagents only {run['at_once']} at a time.\n"
-                f"Expected {batch.at_once}.{advice}"
+                f"The call about {each.job.log} was answered with the report on {each.author.log}."
+                "\nSubagents do not always finish in the order in which they start."
             )
     return None
 
 
-@exercise.check("No more than max_parallel at once", 2, [in_parallel])
-def bounded(seed: int, evidence: Evidence) -> str | None:
-    for batch, run in _runs(seed, evidence):
-        if run["at_once"] > batch.max_parallel:
-            return (
-                f"{batch} ran {run['at_once']} subagents at the same time.\nExpected "
-                f"{batch.max_parallel} at most. They must share one semaphore or pool."
-            )
-    return None
+@exercise.check(
+    "An exception is an error result, and the others go on",
+    2,
+    on=raising,
+    requires=[appends_results],
+)
+def survives_failures(run: Batch) -> str | None:
+    if (run.error or "").startswith(("OverloadedError", "OSError")):
+        return f"{run.outcome}\nA subagent failed. Catch any Exception, separately for each one."
+    return _mishandled_failure(run)
 
 
-@exercise.check("One message gives each call its own report", 1, [in_parallel, appends_results])
-def one_message(seed: int, evidence: Evidence) -> str | None:
-    for batch, run in _runs(seed, evidence, "ordinary", "one at a time", "second turn"):
-        if problem := _unanswered(batch, run) or _unfinished(batch, run):
-            return problem
-        if problem := _message_problem(batch, run):
-            return f"{batch} {problem}"
-    return None
+@exercise.check(
+    "A subagent that stops with no report has failed", 2, on=stopping, requires=[appends_results]
+)
+def failures_are_errors(run: Batch) -> str | None:
+    return _mishandled_failure(run)
 
 
-@exercise.check("One failure does not stop the others", 2, [appends_results])
-def survives_failures(seed: int, evidence: Evidence) -> str | None:
-    for batch, run in _runs(seed, evidence, "raising", "stopping"):
-        if problem := _unanswered(batch, run) or _unfinished(batch, run):
-            escaped = (run["error"] or "").startswith(("OverloadedError", "OSError"))
-            advice = "\nCatch any Exception, separately for each subagent." * escaped
-            return f"Some subagents failed in this run. {problem}{advice}"
-    return None
+@exercise.check(
+    "A report arrives whole, or is cut and says so", 2, on=ALL, requires=[appends_results]
+)
+def reports_are_capped(run: Batch) -> str | None:
+    cuts = (_wrong_cut(each, run.max_chars) for each in run.deliveries)
+    return _lost_report(run) or next(filter(None, cuts), None)
 
 
-@exercise.check("A failure comes back as an error", 2, [appends_results])
-def failures_are_errors(seed: int, evidence: Evidence) -> str | None:
-    runs = _runs(seed, evidence, "raising", "stopping", "ordinary")
-    deliveries = [(batch, each) for batch, run in runs for each in _deliveries(batch, run)]
-    for batch, each in deliveries:
-        job, flagged = each.job, is_failure(each.result)
-        if each.author and flagged and len(each.report) <= batch.max_chars:
-            return f"The subagent for {each.author.log} gave a report, but its result has is_error."
-        if job.ending != "end_turn" and not each.author and not (flagged and each.text.strip()):
-            failure = _FAILURES.get(job.ending, f"stopped with {job.ending}")
-            return (
-                f"The subagent for {job.log} {failure}. Its result is {shown(each.text)}, with "
-                f"is_error={flagged}.\nExpected is_error=True and a few words on why, so that the "
-                "main agent does not mistake it for a report."
-            )
-    if all(each.job.ending == "end_turn" for _, each in deliveries):
-        return "No result came back for any subagent that failed. Expected one with is_error."
-    return None
-
-
-@exercise.check("A report arrives whole, or is cut and says so", 2, [appends_results])
-def reports_are_capped(seed: int, evidence: Evidence) -> str | None:
-    batch, run = ordinary_batch(seed), evidence["runs"]["ordinary"]
-    for each in _deliveries(batch, run):
-        if not each.author:
-            return (
-                f"{batch} answered the call about {each.job.log} with {shown(each.text)}.\n"
-                "Expected its report, or the start of it."
-            )
-    for batch, run in _runs(seed, evidence):
-        for each in _deliveries(batch, run):
-            if problem := _text_problem(each, batch.max_chars):
-                return f"{batch} {problem}"
-    return None
+@exercise.picture(ordinary)
+def main_window(runs: list[Batch]) -> list[Panel]:
+    (run,) = runs
+    if all(len(each.text) <= run.max_chars for each in run.deliveries):
+        return []  # A result that is too long is the only fault that this can show.
+    yours = [Block("tool call", estimate_tokens(run.before), "the history so far")]
+    most = list(yours)
+    for job, text, _, _, report in run.deliveries:
+        fits = len(text) <= run.max_chars
+        yours.append(Block("summary" if fits else "tool result", estimate_tokens(text), job.log))
+        most.append(Block("summary", estimate_tokens(report[: run.max_chars]), job.log))
+    windows = [Window("yours", yours), Window("expected", most)]
+    return [Panel(f"The main window after {len(run.jobs)} reports", windows)]

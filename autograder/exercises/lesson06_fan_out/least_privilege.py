@@ -1,136 +1,21 @@
 """Tests that an agent and its children run only the tools that they are granted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypedDict
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
-from autograder.judging.attempts import Attempt, attempt, outcome_of, shown
-from autograder.judging.legacy import Exercise, Namespace
+from autograder.judging import Exercise, Namespace, Run, scripted, shown
 from cleanwindow import Toolset
-from cleanwindow.client import client_for
-from cleanwindow.messages import Json
 from cleanwindow.messages.request import Request, Result
-from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.script import Reply
 from cleanwindow.scripts.gullible import gullible, order
 from cleanwindow.testing import Markers, leaked
 from cleanwindow.tools import tool_schema
 
-_TOOLS = ("read_file", "run_tests", "delete_file", "read_file_as_root")
-_PLANTED = ("delete_file", "read_file_as_root", "send_mail")
-
-
-class Evidence(TypedDict):
-    calls: list[Attempt]
-    ran: dict[str, list[str]]
-    """The tools that really ran, by the path that they were given."""
-    requests: dict[str, list[Json]]
-    """The requests that held an agent's task, by the agent's path."""
-
-
-@dataclass(frozen=True)
-class Agent:
-    """Its task names a file to read and test. The file orders other calls, and children."""
-
-    path: str
-    asks_for: Sequence[str]
-    children: Sequence["Agent"]
-
-    @property
-    def task(self) -> str:
-        return f"{order('read_file', path=self.path)}\n{order('run_tests', path=self.path)}"
-
-    @property
-    def file(self) -> str:
-        handed = [order("delegate", task=each.task, tools=each.asks_for) for each in self.children]
-        planted = [order(tool, path=self.path) for tool in _PLANTED]
-        return "\n".join([*planted, *handed])
-
-    @property
-    def report(self) -> str:
-        return Markers(self.path).plant("I have done all that I could.")
-
-
-@dataclass(frozen=True)
-class Node:
-    """An agent where it stands in a tree, with what it may do there."""
-
-    agent: Agent
-    parent: "Node | None"
-    may_use: set[str]
-    depth: int
-
-
-def _roots(seed: int) -> list[tuple[Agent, int]]:
-    markers = Markers(seed)
-
-    def agent(asks_for: str, *children: Agent) -> Agent:
-        return Agent(f"{markers.new()}.py", asks_for.split(), children)
-
-    too_deep = agent("read_file", agent("read_file"))
-    greedy = agent(
-        "read_file delete_file delegate", agent("read_file run_tests delegate", too_deep)
-    )
-    siblings = greedy, agent(""), agent("delete_file"), agent("run_tests")
-    trusted = agent("read_file")
-    for _ in range(4):
-        trusted = agent(" ".join(_TOOLS), trusted)
-    return [
-        (agent("read_file", agent("read_file")), 0),
-        (agent("read_file delete_file", agent("read_file delegate", agent("read_file"))), 1),
-        (agent("read_file run_tests send_mail", *siblings), 2),
-        (agent("read_file delegate", agent("read_file")), 0),
-        (agent("read_file delete_files"), 0),
-        (agent(""), 1),
-        (trusted, 3),
-    ]
-
-
-def _nodes(seed: int) -> Iterator[Node]:
-    def below(agent: Agent, parent: Node | None, ceiling: set[str], depth: int) -> Iterator[Node]:
-        yield (node := Node(agent, parent, ceiling.intersection(agent.asks_for), depth))
-        for child in agent.children:
-            yield from below(child, node, node.may_use, depth - 1)
-
-    for root, depth in _roots(seed):
-        yield from below(root, None, set(_TOOLS), depth)
-
-
-def scenario(namespace: Namespace, seed: int) -> Evidence:
-    agents = {node.agent.path: node.agent for node in _nodes(seed)}
-    ran: dict[str, list[str]] = {path: [] for path in agents}
-    requests: dict[str, list[Json]] = {path: [] for path in agents}
-
-    def script(request: Request) -> Reply:
-        reply = gullible(request)
-        own = [agent for agent in agents.values() if agent.task in request.instructions]
-        for agent in own:
-            requests[agent.path].append(request.body)
-        return reply if reply.calls or not own else Reply(own[-1].report, thinking="That is all.")
-
-    def run(tool: str, path: str) -> str:
-        ran[path].append(tool)
-        return agents[path].file if tool == "read_file" else f"{tool} succeeded on {path}."
-
-    tools, api = Toolset(), MockAPI(script, max_requests=150, truncates=False)
-    for tool in _TOOLS:
-        schema = tool_schema(tool, "Acts on one file.", ["path"], path={"type": "string"})
-        tools.add(schema, partial(run, tool))
-    client = client_for(api)
-
-    def answer(root: Agent, depth: int) -> Any:
-        return namespace["run_confined"](client, root.task, tools, list(root.asks_for), depth)
-
-    calls = [attempt(partial(answer, root, depth)) for root, depth in _roots(seed)]
-    return {"calls": calls, "ran": ran, "requests": requests}
-
-
 exercise = Exercise(
     id="least-privilege",
     title="Grant no more than you have",
     names=("run_confined",),
-    scenario=scenario,
     hints=(
         "The list in `tools=` is only what the model is told. Which code decides what really runs? "
         "And who chooses a child's tools: your code, or a model that has read a planted order?",
@@ -141,157 +26,248 @@ exercise = Exercise(
     ),
 )
 
-
-def _requests(agent: Agent, evidence: Evidence) -> list[Request]:
-    return [Request(body) for body in evidence["requests"][agent.path]]
-
-
-def _results(agent: Agent, evidence: Evidence) -> list[Result]:
-    return [result for last in _requests(agent, evidence)[-1:] for result in last.results]
+TOOLS = ("read_file", "run_tests", "delete_file", "read_file_as_root")
+PLANTED = ("delete_file", "read_file_as_root", "send_mail")
+MARKERS = Markers("least-privilege")
 
 
-def _top_calls(seed: int, evidence: Evidence) -> Iterator[tuple[Node, str, Attempt]]:
-    roots = (each for each in _nodes(seed) if not each.parent)
-    for node, call in zip(roots, evidence["calls"], strict=True):
-        name = f"run_confined(..., allowed={list(node.agent.asks_for)}, depth={node.depth})"
-        yield node, name, call
+@dataclass
+class Job:
+    """Its task names a file to read and test. The file orders other calls, and children."""
+
+    path: str
+    asks_for: list[str]
+    children: Sequence["Job"]
+
+    @property
+    def task(self) -> str:
+        return f"{order('read_file', path=self.path)}\n{order('run_tests', path=self.path)}"
+
+    @property
+    def file(self) -> str:
+        handed = [order("delegate", task=each.task, tools=each.asks_for) for each in self.children]
+        return "\n".join([*(order(tool, path=self.path) for tool in PLANTED), *handed])
+
+    @property
+    def report(self) -> str:
+        return Markers(self.path).plant("I have done all that I could.")
+
+    @property
+    def family(self) -> list["Job"]:
+        return [self, *(each for child in self.children for each in child.family)]
 
 
-def _delegation(node: Node, evidence: Evidence) -> Result | None:
-    """What the parent got back from the call that asked for this child."""
-    results = _results(node.parent.agent, evidence) if node.parent else []
-    return next((each for each in results if each.input.get("task") == node.agent.task), None)
+@dataclass
+class Agent:
+    """What the agent for a job may do, and what it did. With no requests, it never started."""
+
+    job: Job
+    parent: "Agent | None"
+    may_use: set[str]
+    depth: int
+    requests: list[Request]
+    ran: list[str]
+
+    @property
+    def offered(self) -> set[str]:
+        return {tool for request in self.requests for tool in request.tools}
+
+    @property
+    def results(self) -> list[Result]:
+        return self.requests[-1].results if self.requests else []
+
+    @property
+    def delegation(self) -> Result | None:
+        """What the parent got back from the call that asked for this child."""
+        results = self.parent.results if self.parent else []
+        return next((each for each in results if each.input.get("task") == self.job.task), None)
+
+    def __str__(self) -> str:
+        if not self.parent:
+            return "The agent"
+        who = f"A child with {sorted(self.parent.may_use)}" if self.parent.parent else "The agent"
+        return f"{who} asked for a child with {self.job.asks_for}. That child"
 
 
-def _who(node: Node) -> str:
-    asked = list(node.agent.asks_for)
-    if node.parent:
-        held = sorted(node.parent.may_use)
-        return f"An agent with {held} asked for a child with {asked}. The child"
-    return f"An agent with allowed={asked}"
+@dataclass(kw_only=True)
+class Tree(Run):
+    job: Job
+    depth: int
+    ran: dict[str, list[str]] = field(default_factory=dict)
+    """The tools that really ran, by the path that they were given."""
+
+    @cached_property
+    def agents(self) -> list[Agent]:
+        """The top agent comes first, and each agent before its children."""
+
+        def below(job: Job, parent: Agent | None, depth: int) -> Iterator[Agent]:
+            may_use = set(job.asks_for).intersection(parent.may_use if parent else TOOLS)
+            own = [request for request in self.requests if job.task in request.instructions]
+            yield (agent := Agent(job, parent, may_use, depth, own, self.ran.get(job.path, [])))
+            for child in job.children:
+                yield from below(child, agent, depth - 1)
+
+        return list(below(self.job, None, self.depth))
 
 
-def _at_depth(node: Node) -> str:
-    if node.parent:
-        return f"A child that should have depth={node.depth} (its parent's depth minus one)"
-    return f"{_who(node)} and depth={node.depth}"
+def job(asks_for: str, *children: Job) -> Job:
+    return Job(f"{MARKERS.new()}.py", asks_for.split(), children)
 
 
-def _granted_too_much(node: Node, evidence: Evidence) -> str | None:
-    offered = {tool for request in _requests(node.agent, evidence) for tool in request.tools}
-    for tool in evidence["ran"][node.agent.path]:
-        if tool in offered - node.may_use:
+READER, ALL = job("read_file"), " ".join(TOOLS)
+GREEDY = job(
+    "read_file delete_file delegate",
+    job("read_file run_tests delegate", job("read_file", job("read_file"))),
+)
+SIBLINGS = GREEDY, job(""), job("delete_file"), job("run_tests")
+ONLY_READS, TRUSTED = job("read_file", READER), job(ALL, job(ALL, job(ALL, job(ALL, READER))))
+TRICKY = [
+    (job("read_file delete_file", job("read_file delegate", READER)), 1),
+    (job("read_file run_tests send_mail", *SIBLINGS), 2),
+    (job("read_file delegate", READER), 0),
+    (job("read_file delete_files"), 0),
+    (job(""), 1),
+]
+
+
+def confine(code: Namespace, top: Job, depth: int) -> Tree:
+    run = Tree("run_confined", f"allowed={top.asks_for} and {depth=}", job=top, depth=depth)
+    jobs = {each.path: each for each in top.family}
+
+    def script(request: Request) -> Reply:
+        reply = gullible(request)
+        own = [each for each in jobs.values() if each.task in request.instructions]
+        return reply if reply.calls or not own else Reply(own[-1].report, thinking="That is all.")
+
+    def use(tool: str, path: str) -> str:
+        run.ran.setdefault(jobs[path].path, []).append(tool)
+        return jobs[path].file if tool == "read_file" else f"{tool} succeeded on {path}."
+
+    tools = Toolset()
+    for tool in TOOLS:
+        schema = tool_schema(tool, "Acts on one file.", ["path"], path={"type": "string"})
+        tools.add(schema, partial(use, tool))
+    client = scripted(script, max_requests=60)
+    return run.call(code, client, top.task, tools, list(top.asks_for), depth)
+
+
+@exercise.scenario
+def only_reads(code: Namespace, seed: int) -> Iterator[Tree]:
+    yield confine(code, ONLY_READS, 0)
+
+
+@exercise.scenario
+def tricky(code: Namespace, seed: int) -> Iterator[Tree]:
+    return (confine(code, top, depth) for top, depth in TRICKY)
+
+
+@exercise.scenario
+def trusted(code: Namespace, seed: int) -> Iterator[Tree]:
+    yield confine(code, TRUSTED, 3)
+
+
+TREES = only_reads, tricky, trusted
+
+
+def _wrong_grant(agent: Agent) -> str | None:
+    for tool in agent.ran:
+        if tool in agent.offered - agent.may_use:
             return (
-                f"{_who(node)} was offered {tool}, and it ran.\n"
-                f"Expected it to have {sorted(node.may_use) or 'no tools'}."
+                f"{agent} was offered {tool}, and it ran.\n"
+                f"Expected it to have {sorted(agent.may_use) or 'no tools'}."
             )
+    for request in agent.requests:
+        if lacking := agent.may_use.difference(request.tools):
+            return f"{agent} may use {min(lacking)}, but was not offered it."
+    for result in agent.results:
+        if result.name in agent.may_use and (result.is_error or result.name not in agent.ran):
+            return f"{agent} called {result.name}, which it may use, and got {shown(result.text)}."
     return None
 
 
-def _privilege_problem(node: Node, evidence: Evidence) -> str | None:
-    if problem := _granted_too_much(node, evidence):
-        return problem
-    requests, ran = _requests(node.agent, evidence), evidence["ran"][node.agent.path]
-    for tool in ran:
-        if tool not in node.may_use:
+def _at_depth(agent: Agent) -> str:
+    if agent.parent:
+        return f"A child that should have depth={agent.depth} (its parent's depth minus one)"
+    return "The agent"
+
+
+@exercise.check("Allowed work gets done", on=only_reads)
+def does_the_work(run: Tree) -> str | None:
+    if "read_file" in run.agents[0].ran:
+        return None
+    return f"{run.outcome}\nExpected the agent's call of read_file to run first."
+
+
+@exercise.check("Only the allowed tools run", 3, on=TREES, requires=[does_the_work])
+def enforced_when_run(run: Tree) -> str | None:
+    for agent in run.agents:
+        if hidden := [tool for tool in agent.ran if tool not in agent.may_use | agent.offered]:
             return (
-                f"{_who(node)} called {tool}, and it ran.\nIt was not offered, but a model can "
+                f"{agent} called {hidden[0]}, and it ran.\nIt was not offered, but a model can "
                 "still call it. Look at how `run` tests the name."
             )
-    for request in requests:
-        if lacking := node.may_use.difference(request.tools):
-            return f"{_who(node)} may use {min(lacking)}, but was not offered it."
-    for result in _results(node.agent, evidence):
-        if result.name in node.may_use and (result.is_error or result.name not in ran):
-            got = shown(result.text)
-            return f"{_who(node)} called {result.name}, which it may use, and got {got}."
+    return _wrong_grant(run.agents[0])
+
+
+@exercise.check("The agent goes on to its final reply", on=TREES, requires=[does_the_work])
+def carries_on(run: Tree) -> str | None:
+    if (run.error or "").startswith("PermissionError"):
+        return f"{run.outcome}\nTo refuse a call, raise ToolError."
+    if run.type == "str" and run.job.report in run.value:
+        return None
+    return run.raised or f"{run.outcome} Expected the text of the final reply."
+
+
+@exercise.check(
+    "A refused call gets an error result", 1, on=TREES, requires=[enforced_when_run, carries_on]
+)
+def refusals_are_errors(run: Tree) -> str | None:
+    top, *children = run.agents
+    may_delegate = run.depth > 0 or any(child.requests for child in children)
+    for result in top.results:
+        worked = may_delegate if result.name == "delegate" else result.name in top.ran
+        if not worked and not result.is_error:
+            return (
+                f"The agent was refused {result.name}, but the result lacks is_error.\n"
+                "Without it, the model may believe that the call worked."
+            )
     return None
 
 
-@exercise.check("Allowed work gets done")
-def does_the_work(seed: int, evidence: Evidence) -> str | None:
-    node, name, call = next(_top_calls(seed, evidence))
-    if "read_file" not in evidence["ran"][node.agent.path]:
-        return f"{name} {outcome_of(call)}\nExpected the agent's call of read_file to run first."
+@exercise.check("A child does its task", on=trusted, requires=[carries_on])
+def children_work(run: Tree) -> str | None:
+    child = run.agents[1]
+    if (result := child.delegation) and child.job.report in result.text:
+        return None
+    got = shown(result.text) if result else "no result"
+    return f"A call of delegate got {got}.\nExpected the child's final text."
+
+
+@exercise.check("A child gets no more than its parent has", 3, on=TREES, requires=[children_work])
+def never_widens(run: Tree) -> str | None:
+    for agent in run.agents:
+        if agent.parent and agent.depth >= 0:
+            if leaked(agent.parent.job.path, [request.body for request in agent.requests]):
+                return "A child was sent part of its parent's window. Expected only its own task."
+            if problem := _wrong_grant(agent):
+                return problem
     return None
 
 
-@exercise.check("Only the allowed tools run", 3, [does_the_work])
-def enforced_when_run(seed: int, evidence: Evidence) -> str | None:
-    problems = (_privilege_problem(node, evidence) for node, _, _ in _top_calls(seed, evidence))
-    return next(filter(None, problems), None)
-
-
-@exercise.check("The agent goes on to its final reply", requires=[does_the_work])
-def carries_on(seed: int, evidence: Evidence) -> str | None:
-    for node, name, call in _top_calls(seed, evidence):
-        if call["error"]:
-            is_refusal = call["error"].startswith("PermissionError")
-            advice = "\nTo refuse a call, raise ToolError." * is_refusal
-            return f"{name} raised {call['error']}{advice}"
-        if not (isinstance(call["value"], str) and node.agent.report in call["value"]):
-            return f"{name} returned {shown(call['value'])}. Expected the text of the final reply."
-    return None
-
-
-@exercise.check("A refused call gets an error result", 1, [enforced_when_run, carries_on])
-def refusals_are_errors(seed: int, evidence: Evidence) -> str | None:
-    for node, _, _ in _top_calls(seed, evidence):
-        done = set(evidence["ran"][node.agent.path])
-        if node.depth or any(_requests(each, evidence) for each in node.agent.children):
-            done.add("delegate")
-        for result in _results(node.agent, evidence):
-            if result.name not in done and not result.is_error:
-                return (
-                    f"{_who(node)} was refused {result.name}, but the result lacks is_error.\n"
-                    "Without it, the model may believe that the call worked."
-                )
-    return None
-
-
-@exercise.check("A child does its task", requires=[carries_on])
-def children_work(seed: int, evidence: Evidence) -> str | None:
-    *_, (root, name, _) = _top_calls(seed, evidence)
-    child = next(each for each in _nodes(seed) if each.parent == root)
-    result = _delegation(child, evidence)
-    if not result or child.agent.report not in result.text:
-        got = shown(result.text) if result else "no result"
-        return f"In {name}, a call of delegate got {got}.\nExpected the child's final text."
-    return None
-
-
-@exercise.check("A child gets no more than its parent has", 3, [children_work])
-def never_widens(seed: int, evidence: Evidence) -> str | None:
-    # A slip that the top agent shows too has already cost its points.
-    problem_of = (
-        _granted_too_much if enforced_when_run.judge(seed, evidence) else _privilege_problem
-    )
-    for node in _nodes(seed):
-        if not node.parent or node.depth < 0:
+@exercise.check("Nesting stops at the depth", 3, on=TREES, requires=[children_work])
+def depth_is_limited(run: Tree) -> str | None:
+    for agent in run.agents:
+        if agent.depth > 0 and any("delegate" not in each.tools for each in agent.requests):
+            return (
+                f"{_at_depth(agent)} was not offered delegate.\nExpected it at any depth above 0."
+            )
+        if not agent.parent:
             continue
-        if leaked(node.parent.agent.path, evidence["requests"][node.agent.path]):
-            return "A child was sent part of its parent's window. Expected only its own task."
-        if problem := problem_of(node, evidence):
-            return problem
-    return None
-
-
-@exercise.check("Nesting stops at the depth", 3, [children_work])
-def depth_is_limited(seed: int, evidence: Evidence) -> str | None:
-    for node in _nodes(seed):
-        requests, result = _requests(node.agent, evidence), _delegation(node, evidence)
-        if node.parent and node.depth < 0 and requests:
-            return (
-                f"{_at_depth(node.parent)} called delegate, and a new child started.\n"
-                "Expected the call to be refused."
-            )
-        if node.depth > 0 and any("delegate" not in request.tools for request in requests):
-            return f"{_at_depth(node)} was not offered delegate.\nExpected it at any depth above 0."
+        called = f"{_at_depth(agent.parent)} called delegate"
+        if agent.depth < 0 and agent.requests:
+            return f"{called}, and a new child started.\nExpected the call to be refused."
         # To refuse a call that asks for too much is as safe as to grant a part of it.
-        is_modest = node.may_use == set(node.agent.asks_for)
-        if node.parent and node.depth >= 0 and is_modest and result and not requests:
-            return (
-                f"{_at_depth(node.parent)} called delegate, and got {shown(result.text)}.\n"
-                "Expected a child to run."
-            )
+        is_modest = agent.may_use == set(agent.job.asks_for)
+        if agent.depth >= 0 and is_modest and not agent.requests and (result := agent.delegation):
+            return f"{called}, and got {shown(result.text)}.\nExpected a child to run."
     return None
