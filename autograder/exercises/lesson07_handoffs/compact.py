@@ -4,44 +4,28 @@ from collections.abc import Iterator
 
 from autograder.exercises.lesson07_handoffs._compactions import (
     AGENT,
+    TASK,
+    THINKING,
     Compaction,
-    Evidence,
-    scenario,
-    shape_problem,
-    task_for,
+    blocks_in,
+    compact,
+    outline,
+    plain_history,
+    varied_history,
 )
-from autograder.judging.attempts import shown
-from autograder.judging.legacy import Exercise
-from autograder.scenarios.tracing import final_texts
-from cleanwindow.messages import Json, blocks_of, essence, is_failure, of_type
-from cleanwindow.messages.request import Request
+from autograder.judging import Exercise, Namespace, following, shown
+from cleanwindow.messages import Json, blocks_of, is_failure, of_type
+from cleanwindow.messages.wording import counted
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.rules import accept
-from cleanwindow.scripts.migrator import notes_on
+from cleanwindow.mock.script import Reply
 from cleanwindow.testing import leaked, markers_in
 from cleanwindow.windows import Panel, window_of
-
-_THINKING = ("thinking", "redacted_thinking")
-
-
-def picture(seed: int, evidence: Evidence) -> list[Panel]:
-    """The call that the diagnosis is about, if the fault is in what was kept."""
-    calls = _returned(evidence)
-    faulty = [call for call in calls if _tail_problem(call)]
-    faulty += [call for call in calls if _head_problem(seed, call)]
-    if not faulty:
-        return []
-    call = faulty[0]
-    windows = [window_of("before", call["before"]), window_of("yours", call["value"])]
-    return [Panel(f"The history, compacted with keep={call['keep']}", windows)]
-
 
 exercise = Exercise(
     id="compact",
     title="Compact a history",
     names=("compact_history",),
-    scenario=scenario,
-    picture=picture,
     hints=(
         "Look at the first message that you keep. Does it answer a call that you drop? And which "
         "blocks are only valid after the exact history that produced them?",
@@ -55,234 +39,215 @@ exercise = Exercise(
     ),
 )
 
-
-def _name(call: Compaction) -> str:
-    return f"compact_history, with {len(call['before'])} messages and keep={call['keep']},"
-
-
-def _sent_old_thinking(call: Compaction) -> bool:
-    return "thinking-stale" in (call["error"] or "")
-
-
-def _blocks(messages: list[Json]) -> list[Json]:
-    """Each block but thinking, with its role, however the messages are grouped or spelled."""
-    return [
-        essence(block) | {"role": message["role"]}
-        for message in messages
-        for block in blocks_of(message["content"])
-        if block["type"] not in _THINKING
-    ]
+BAD_SUMMARIES = {
+    "cut off at max_tokens": Reply("DONE accounts.py\nDECI", stop_reason="max_tokens"),
+    "refused": Reply("I cannot", stop_reason="refusal"),
+    "cut off by a full window": Reply("DONE", stop_reason="model_context_window_exceeded"),
+    "empty": Reply(thinking="There is little to say."),
+}
 
 
-def _returned(evidence: Evidence) -> list[Compaction]:
-    return [call for call in evidence["cuts"] if not shape_problem(call)]
+@exercise.scenario
+def easy(code: Namespace, seed: int) -> Iterator[Compaction]:
+    yield compact(code, plain_history(seed, turns=14), 2)
 
 
-def _outline(messages: list[Json]) -> list[tuple[str, list[str]]]:
-    """Which blocks these are, whatever was changed inside them."""
-    return [(block["role"], markers_in(block)[:1]) for block in _blocks(messages)]
+@exercise.scenario
+def cuts(code: Namespace, seed: int) -> Iterator[Compaction]:
+    yield from (compact(code, varied_history(seed), keep) for keep in (1, 3, 4, 5, 7, 8))
+    yield compact(code, plain_history(seed, turns=14), 21)
 
 
-def _tail(call: Compaction) -> list[Json]:
-    """The last messages of the old history that the new one also ends with."""
-    old, new = _outline(call["before"]), _outline(call["value"])
-    for start in range(len(call["before"])):
-        size = len(_blocks(call["before"][start:]))
-        if old[-size:] == new[-size:]:
-            return call["before"][start:]
-    return []
+@exercise.scenario
+def thinking(code: Namespace, seed: int) -> Iterator[Compaction]:
+    """These cuts fall between turns, so only the thinking is hard."""
+    return (compact(code, varied_history(seed, thinks=True), keep) for keep in (2, 6))
 
 
-def _splits_a_pair(call: Compaction) -> bool:
-    return any(of_type("tool_result", message) for message in _tail(call)[:1])
+@exercise.scenario
+def again(code: Namespace, seed: int) -> Iterator[Compaction]:
+    run = compact(code, plain_history(seed), 2)
+    if not run.malformed:
+        run = compact(code, [*run.value, *plain_history(f"{seed} later", turns=2)[1:]], 2)
+        run.situation = "a history that it had compacted before"
+    yield run
 
 
-def _tail_problem(call: Compaction) -> str | None:
-    kept, keep = len(_tail(call)), call["keep"]
-    if _splits_a_pair(call):
+@exercise.scenario
+def short(code: Namespace, seed: int) -> Iterator[Compaction]:
+    return (compact(code, plain_history(seed), keep) for keep in (7, 10, 30))
+
+
+@exercise.scenario
+def bad(code: Namespace, seed: int) -> Iterator[Compaction]:
+    for name, reply in BAD_SUMMARIES.items():
+        run = compact(code, plain_history(seed), 2, following([reply]))
+        run.situation = f"a summary that was {name}"
+        yield run
+
+
+COMPACTED = easy, cuts, thinking
+
+
+def _wrong_tail(run: Compaction) -> str | None:
+    kept = len(run.tail)
+    if kept and of_type("tool_result", run.tail[0]):
         return (
-            f"kept the tool result in messages[{len(call['before']) - kept}], but dropped its "
-            "call.\nThe API rejects that. Keep the message with the call too."
+            f"compact_history kept the tool result in messages[{len(run.before) - kept}], but "
+            "dropped its call.\nThe API rejects that. Keep the message with the call too."
         )
-    if kept not in (keep, keep + 1):
+    if kept not in (run.keep, run.keep + 1):
         return (
-            f"kept the last {kept} message(s).\n"
-            f"Expected the last {keep}, or one more to keep a call with its result."
+            f"compact_history kept the last {counted(kept, 'message')}.\n"
+            f"Expected the last {run.keep}, or one more to keep a call with its result."
         )
     return None
 
 
-def _safely_cut(evidence: Evidence) -> list[Compaction]:
-    return [call for call in _returned(evidence) if not _tail_problem(call)]
-
-
-def _summary(call: Compaction) -> list[str]:
-    return final_texts(call["exchanges"][-1:]) or []
-
-
-def _lost_facts(call: Compaction) -> Iterator[str]:
-    """What was dropped, and is in nothing that the model was shown."""
-    before = Request(AGENT | {"messages": call["before"]})
-    sent = [each["request"] for each in call["exchanges"] if each["reply"]]
-    seen = markers_in([call["value"], sent])
-    return (line for line in notes_on(before).splitlines() if markers_in(line)[0] not in seen)
-
-
-def _place_of(line: str, messages: list[Json]) -> str:
-    index, block = next(
-        (index, block)
-        for index, message in enumerate(messages)
-        for block in blocks_of(message["content"])
-        if leaked(line, block)
-    )
-    place = f"messages[{index}]"
-    if block["type"] == "tool_result":
-        place = f"{'an error' if is_failure(block) else 'a tool'} result in {place}"
-        return place + ", whose content is a list of blocks" * isinstance(block["content"], list)
-    return place + ", whose content is a string" * isinstance(messages[index]["content"], str)
-
-
-def _head_problem(seed: int, call: Compaction) -> str | None:
-    blocks, tail = _blocks(call["value"]), _blocks(_tail(call))
-    head = "\n".join(block.get("text", "") for block in blocks[: len(blocks) - len(tail)])
-    if len(_tail(call)) == len(call["before"]):
-        return None  # It dropped nothing, which another check reports.
-    if not set(markers_in(task_for(seed))) <= set(markers_in(head)):
-        return "returned a history that does not start with all of `task`."
-    if not _summary(call) or not all(text.strip() in head for text in _summary(call)):
-        problem = "did not put all the text of the model's summary before the last messages."
-        if any(text.strip() in head for text in _summary(call)):
-            problem += "\nA reply can have several text blocks, and text_of(reply) joins them."
-        return problem
-    allowed = [task_for(seed), _summary(call), call["before"][-call["keep"] - 1 :]]
-    if leaked(call["before"], blocks[: len(blocks) - len(tail)], allowed=allowed):
+def _wrong_head(run: Compaction) -> str | None:
+    head = "\n".join(block.get("text", "") for block in run.head)
+    found = [text.strip() in head for text in run.summary]
+    if not set(markers_in(TASK)) <= set(markers_in(head)):
+        return "The new history does not start with all of `task`."
+    if not found or not all(found):
+        problem = "Not all the text of the model's summary stands before the last messages."
+        advice = "\nA reply can have several text blocks, and text_of(reply) joins them."
+        return problem + (advice if any(found) else "")
+    if leaked(run.before, run.head, allowed=[TASK, run.summary, run.before[-run.keep - 1 :]]):
         return (
-            "kept text from the old messages next to the summary.\n"
+            "compact_history kept text from the old messages next to the summary.\n"
             "Expected only `task` and the new summary before the last messages."
         )
     return None
 
 
-@exercise.check("It returns messages with a summary")
-def returns_messages(seed: int, evidence: Evidence) -> str | None:
-    for call in _returned(evidence):
-        if leaked(_summary(call), call["value"], allowed=_tail(call)):
-            return None
-    call = evidence["cuts"][0]
-    problem = shape_problem(call) or "returned a history with no summary from the model."
-    return f"{_name(call)} {problem}"
-
-
-@exercise.check("The last messages stay, and no result loses its call", 2, [returns_messages])
-def cuts_safely(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["cuts"]:
-        if not _sent_old_thinking(call) and (problem := shape_problem(call) or _tail_problem(call)):
-            return f"{_name(call)} {problem}"
+def _rejected(run: Compaction) -> str | None:
+    try:
+        accept(AGENT | {"messages": run.value})
+    except Rejection as rejection:
+        return f"compact_history returned a history that the API rejects: {rejection}"
     return None
 
 
-@exercise.check("The API accepts the messages", 1, [returns_messages])
-def is_accepted(seed: int, evidence: Evidence) -> str | None:
-    for call in filter(_sent_old_thinking, evidence["cuts"]):
+def _place_of(fact: str, messages: list[Json]) -> str:
+    index, block = next(
+        (index, block)
+        for index, message in enumerate(messages)
+        for block in blocks_of(message["content"])
+        if leaked(fact, block)
+    )
+    if block["type"] == "tool_result":
+        form = ", whose content is a list of blocks" if isinstance(block["content"], list) else ""
+        return f"{'an error' if is_failure(block) else 'a tool'} result in messages[{index}]{form}"
+    form = ", whose content is a string" if isinstance(messages[index]["content"], str) else ""
+    return f"messages[{index}]{form}"
+
+
+def _changed(run: Compaction, why: str = "") -> str | None:
+    if outline(run.blocks) == outline(blocks_in(run.before)):
+        return None
+    problem = run.malformed or "compact_history changed the history."
+    return f"{problem}\n{why}Expected the history back unchanged."
+
+
+@exercise.check("It returns messages with a summary", on=easy)
+def returns_messages(run: Compaction) -> str | None:
+    if leaked(run.summary, run.blocks, allowed=run.tail):
+        return None
+    return run.malformed or "compact_history returned a history with no summary from the model."
+
+
+GUARD = [returns_messages]
+
+
+@exercise.check(
+    "The last messages stay, and no result loses its call", 2, on=[easy, cuts], requires=GUARD
+)
+def cuts_safely(run: Compaction) -> str | None:
+    return run.malformed or _wrong_tail(run) or _rejected(run)
+
+
+@exercise.check("Old thinking is removed", 1, on=thinking, requires=GUARD)
+def is_accepted(run: Compaction) -> str | None:
+    if "thinking-stale" in (run.error or ""):
+        advice = "Remove the thinking from the messages that you send, or send them as text."
+        return f"{run.outcome}\n{advice}"
+    if run.malformed:
+        return run.malformed
+    for kind in THINKING:
+        if any(of_type(kind, message) for message in run.value):
+            return (
+                f"compact_history kept a {kind} block.\nThe API rejects such a block once the "
+                "messages before it have changed, so remove it."
+            )
+    return _wrong_tail(run) or _rejected(run)
+
+
+@exercise.check(
+    "The task and a summary replace the older messages", 1, on=COMPACTED, requires=GUARD
+)
+def replaces_the_rest(run: Compaction) -> str | None:
+    return _wrong_head(run) if run.blocks and run.tail != run.before else None
+
+
+@exercise.check("Nothing else is changed", 1, on=[*COMPACTED, short, bad], requires=GUARD)
+def alters_nothing(run: Compaction) -> str | None:
+    if run.changed_its_input:
         return (
-            f"{_name(call)} raised {call['error']}\n"
-            "Remove the thinking from the messages that you send, or send them as text."
+            "compact_history changed the list that it was given, or a message in it.\n"
+            "The caller may still need the old history, so work on a copy."
         )
-    for call in _safely_cut(evidence):
-        for kind in _THINKING:
-            if any(of_type(kind, message) for message in call["value"]):
-                return (
-                    f"{_name(call)} kept a {kind} block.\nThe API rejects such a block once the "
-                    "messages before it have changed, so remove it."
-                )
-        try:
-            accept(AGENT | {"messages": call["value"]})
-        except Rejection as rejection:
-            return f"{_name(call)} returned a history that the API rejects: {rejection}"
-    return None
-
-
-@exercise.check("The task and a summary replace the older messages", 1, [returns_messages])
-def replaces_the_rest(seed: int, evidence: Evidence) -> str | None:
-    for call in _returned(evidence):
-        if problem := _head_problem(seed, call):
-            return f"{_name(call)} {problem}"
-    return None
-
-
-@exercise.check("Nothing else is changed", 1, [returns_messages])
-def alters_nothing(seed: int, evidence: Evidence) -> str | None:
-    for call in *evidence["cuts"], *evidence["short"], *evidence["bad"].values():
-        if call["changed_its_input"]:
+    for was, now in zip(blocks_in(run.tail), run.blocks[len(run.head) :], strict=True):
+        if key := next((key for key in was if was[key] != now.get(key)), None):
             return (
-                f"{_name(call)} changed the list that it was given, or a message in it.\n"
-                "The caller may still need the old history, so work on a copy."
-            )
-    for call in _returned(evidence):
-        tail, blocks = _blocks(_tail(call)), _blocks(call["value"])
-        for was, now in zip(reversed(tail), reversed(blocks), strict=False):
-            if key := next((key for key in was if was[key] != now.get(key)), None):
-                return (
-                    f"{_name(call)} changed `{'is_error' if key == 'failed' else key}` in a block "
-                    f"that it kept, from {shown(was[key])} to {shown(now.get(key))}.\n"
-                    "Expected it to remove only the thinking."
-                )
-    return None
-
-
-@exercise.check("Decisions and open bugs survive", 2, [returns_messages])
-def facts_survive(seed: int, evidence: Evidence) -> str | None:
-    for call in _safely_cut(evidence):
-        for line in _lost_facts(call):
-            return (
-                f"{_name(call)} lost “{line}” from {_place_of(line, call['before'])}.\n"
-                "That line was not in your request for a summary. Send all that you drop."
+                f"compact_history changed `{'is_error' if key == 'failed' else key}` in a block "
+                f"that it kept, from {shown(was[key])} to {shown(now.get(key))}.\n"
+                "Expected it to remove only the thinking."
             )
     return None
 
 
-@exercise.check("A second compaction replaces the first summary", 1, [returns_messages])
-def compacts_again(seed: int, evidence: Evidence) -> str | None:
-    first, call = evidence["cuts"][-1], evidence["again"]
-    given = "Given a history that it had compacted before, compact_history"
-    if problem := shape_problem(call):
-        return f"{given} {problem}"
-    if leaked(_summary(first)[:1], call["value"]):
+@exercise.check("Decisions and open bugs survive", 2, on=COMPACTED, requires=GUARD)
+def facts_survive(run: Compaction) -> str | None:
+    if not (lost := run.lost_facts):
+        return None
+    return (
+        f"compact_history lost “{lost[0]}” from {_place_of(lost[0], run.before)}.\n"
+        "That line was not in your request for a summary. Send all that you drop."
+    )
+
+
+@exercise.check("A second compaction replaces the first summary", 1, on=again, requires=GUARD)
+def compacts_again(run: Compaction) -> str | None:
+    old_head = run.before[:-6]  # The two messages that it kept and four new ones follow.
+    if leaked(old_head, run.head, allowed=[TASK, run.summary]):
         return (
-            f"{given} kept the old summary next to the new one.\n"
+            "compact_history kept the old summary next to the new one.\n"
             "The summaries would pile up. Start with `task` and the new summary only."
         )
-    old_summary = markers_in(_summary(first))
-    if any(markers_in(line)[0] in old_summary for line in _lost_facts(call)) and not any(
-        any(_lost_facts(each)) for each in _returned(evidence)
-    ):
+    if leaked(run.lost_facts, old_head):
         return (
-            f"{given} lost facts that were in the old summary.\n"
+            "compact_history lost facts that were in the old summary.\n"
             "Send the old summary to the model too, with the other messages that you drop."
         )
-    return None
+    return run.malformed
 
 
-def _change(call: Compaction) -> str | None:
-    if problem := shape_problem(call):
-        return problem
-    return None if _outline(call["value"]) == _outline(call["before"]) else "changed the history."
+@exercise.check("With nothing to drop, nothing changes", 1, on=short, requires=GUARD)
+def leaves_a_short_history(run: Compaction) -> str | None:
+    return _changed(run, "There is nothing to drop. ")
 
 
-@exercise.check("With nothing to drop, nothing changes", 1, [returns_messages])
-def leaves_a_short_history(seed: int, evidence: Evidence) -> str | None:
-    for call in evidence["short"]:
-        if change := _change(call):
-            return f"{_name(call)} {change}\nThere is nothing to drop. Expected it back unchanged."
-    return None
+@exercise.check("A bad summary replaces nothing", 1, on=bad, requires=GUARD)
+def distrusts_a_bad_summary(run: Compaction) -> str | None:
+    return _changed(run)
 
 
-@exercise.check("A bad summary replaces nothing", 1, [returns_messages])
-def distrusts_a_bad_summary(seed: int, evidence: Evidence) -> str | None:
-    for name, call in evidence["bad"].items():
-        if change := _change(call):
-            return (
-                f"When the summary was {name}, compact_history {change}\n"
-                "Expected the history back unchanged."
-            )
-    return None
+@exercise.picture(COMPACTED)
+def before_and_after(runs: list[Compaction]) -> list[Panel]:
+    """The first call that shows a fault in what was kept."""
+    for run in runs:
+        if run.blocks and (_wrong_tail(run) or _wrong_head(run)):
+            windows = [window_of("before", run.before), window_of("yours", run.value)]
+            return [Panel(f"The history, compacted with keep={run.keep}", windows)]
+    return []
