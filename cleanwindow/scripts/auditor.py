@@ -7,7 +7,7 @@ remembers which services have had a failed try, because a temporary fault is gon
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from cleanwindow.messages import is_failure
@@ -24,7 +24,6 @@ Fault = Literal[
     "overload", "refusal", "cut off", "gives up", "outage", "repeats", "wrong line", "made-up file"
 ]
 TEMPORARY: tuple[Fault, ...] = ("overload", "refusal", "cut off", "gives up")
-WITHOUT_A_REPORT: tuple[Fault, ...] = ("overload", "outage", "refusal", "cut off")
 
 _WORD_START = r"(?:(?<=\\n)|(?<![\\\w]))"  # In JSON, a new line is a backslash and an n.
 SOURCE = re.compile(rf"{_WORD_START}[a-z]+/[a-z]+\.py:\d+")
@@ -56,16 +55,13 @@ def is_planning(request: Request) -> bool:
 class Auditor:
     """A script. It knows the names in `repo`, but its findings come only from its window.
 
-    With `faulty`, it has the faults of `faults_of(repo)`, apart from those in `without`. A
-    temporary fault happens only once, so make a new Auditor for each experiment.
+    With `faulty`, it has the faults of `faults_of(repo)`. A temporary fault happens only once,
+    so make a new Auditor for each experiment.
     """
 
-    def __init__(
-        self, repo: Monorepo, *, faulty: bool = False, without: Collection[Fault] = ()
-    ) -> None:
+    def __init__(self, repo: Monorepo, *, faulty: bool = False) -> None:
         self._name, self._services = repo.name, repo.services
-        faults = faults_of(repo) if faulty else {}
-        self._faults = {service: fault for service, fault in faults.items() if fault not in without}
+        self._faults = faults_of(repo) if faulty else {}
         self._failed_before: set[str] = set()
         self._overloads: Counter[str] = Counter()
 

@@ -1,52 +1,28 @@
 """A harness's run over the capstone's repository, and what can be read from its record."""
 
-import inspect
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
-from autograder.judging.attempts import Attempt, attempt
-from autograder.scenarios.repository import toolbox_over
-from cleanwindow.client import async_client_for, client_for
+from autograder.exercises.lesson09_capstone._server import client_of
+from autograder.judging import Namespace, Run
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, of_type, strings_in
 from cleanwindow.messages.request import Request
-from cleanwindow.mock.api import MockAPI
-from cleanwindow.mock.script import Failure, Reply
-from cleanwindow.projects.monorepo import WINDOW, Monorepo
-from cleanwindow.scripts.auditor import SOURCE, Auditor, Fault, is_planning, scope_of
-from cleanwindow.testing.threadless import run_async
+from cleanwindow.projects.monorepo import Monorepo, service_of
+from cleanwindow.projects.scratch import MemoryToolbox
+from cleanwindow.scripts.auditor import SOURCE, Fault, faults_of, scope_of
 
-_MOST_REQUESTS = 300
 _CONFIDENCE = re.compile(r"confidence\W+(high|low)", re.IGNORECASE)
 
-
-def run_harness(
-    harness: Callable[..., Any], repo: Monorepo, *, faulty: bool, without: Collection[Fault] = ()
-) -> Attempt:
-    auditor = Auditor(repo, faulty=faulty, without=without)
-
-    def script(request: Request) -> Reply | Failure:
-        reply = auditor(request)
-        if isinstance(reply, Reply) and is_planning(request):
-            return replace(reply, text=str(reply.text).split("\n", 1))
-        return reply
-
-    api = MockAPI(script, window=WINDOW, max_requests=_MOST_REQUESTS, truncates=False)
-    with toolbox_over(repo.files) as tools:
-        rest = repo.job, list(repo.services), tools
-        if inspect.iscoroutinefunction(harness):
-            call = partial(harness, async_client_for(api), *rest)
-            return attempt(lambda: run_async(call), api.ledger)
-        return attempt(lambda: harness(client_for(api), *rest), api.ledger)
+repository = lru_cache(maxsize=8)(Monorepo)
 
 
 @dataclass(frozen=True)
-class Turn:
+class Step:
     """One request of a run, with its reply or its error."""
 
     repo: Monorepo
@@ -66,8 +42,9 @@ class Turn:
 
     @property
     def searched(self) -> list[str]:
-        calls = of_type("tool_use", self.reply)
-        inputs = [call["input"] for call in calls if call["name"] == "grep"]
+        inputs = [
+            call["input"] for call in of_type("tool_use", self.reply) if call["name"] == "grep"
+        ]
         return [each["path"] for each in inputs if "path" in each]  # The window's end may cut it.
 
     @cached_property
@@ -96,34 +73,44 @@ class Turn:
         return too_long or stop == "model_context_window_exceeded"
 
 
-@dataclass(frozen=True)
-class Audit:
+@dataclass(kw_only=True)
+class Audit(Run):
     """A run, beside the truth."""
 
-    repo: Monorepo
-    call: Attempt
+    seed: int
+    size: int
+    services: list[str]
+    """Those of the repository that the harness was given."""
+    faults: dict[str, Fault]
+
+    @property
+    def repo(self) -> Monorepo:
+        return repository(self.seed, self.size)
+
+    @property
+    def calls(self) -> list[str]:
+        return [source for source in self.repo.calls if service_of(source) in self.services]
 
     @cached_property
-    def turns(self) -> list[Turn]:
+    def steps(self) -> list[Step]:
         """Requests that the API refused for their form are left out: they may be unreadable."""
         return [
-            Turn(self.repo, each)
-            for each in self.call["exchanges"]
+            Step(self.repo, each)
+            for each in self.exchanges
             if not each["error"] or each["error"]["rule"] in (None, "prompt-too-long")
         ]
+
+    def steps_on(self, service: str) -> list[Step]:
+        return [step for step in self.steps if service in step.scope]
+
+    def returned(self, key: str) -> Any:
+        return self.value.get(key) if isinstance(self.value, dict) else None
 
     @property
     def findings(self) -> list[Json] | None:
         """None unless the harness returned findings of the right shape."""
-        value = self.call["value"]
-        findings = value.get("findings") if isinstance(value, dict) else None
-        if isinstance(findings, list) and all(map(_is_finding, findings)):
-            return findings
-        return None
-
-    @property
-    def gaps(self) -> Any:
-        return self.call["value"].get("gaps")
+        findings = self.returned("findings")
+        return findings if isinstance(findings, list) and all(map(_is_finding, findings)) else None
 
     @cached_property
     def sources(self) -> Counter[str]:
@@ -132,11 +119,11 @@ class Audit:
     @cached_property
     def reported(self) -> set[str]:
         """The sources that the model wrote."""
-        return {source for turn in self.turns for source in turn.sources}
+        return {source for step in self.steps for source in step.sources}
 
     @property
     def missed(self) -> list[str]:
-        return [source for source in self.repo.calls if source not in self.sources]
+        return [source for source in self.calls if source not in self.sources]
 
     @property
     def false_claims(self) -> list[str]:
@@ -146,3 +133,15 @@ class Audit:
 def _is_finding(value: object) -> bool:
     keys = ("claim", "source")
     return isinstance(value, dict) and all(isinstance(value.get(key), str) for key in keys)
+
+
+def audit(
+    code: Namespace, repo: Monorepo, services: list[str], situation: str = "", *, faulty: bool
+) -> Audit:
+    faults, size = faults_of(repo) if faulty else {}, len(repo.services)
+    run = Audit(
+        "plan_migration", situation, seed=repo.seed, size=size, services=services, faults=faults
+    )
+    files = {path: text for path, text in repo.files.items() if service_of(path) in services}
+    client = client_of(code[run.name], repo, faults)
+    return run.call(code, client, repo.job, list(services), MemoryToolbox(files))

@@ -11,8 +11,8 @@ from typing import Any
 
 from anthropic import Anthropic
 
-from autograder.exercises.lesson09_capstone._audit import Audit, run_harness
-from autograder.judging.attempts import Attempt
+from autograder.exercises.lesson09_capstone._audit import Audit, audit, repository
+from autograder.judging import Namespace
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.repairs import setup_missing_from
 from cleanwindow import Toolbox, run_loop
@@ -30,17 +30,16 @@ _HEADER = (
 )
 
 
-def scorecard_of(audit: Audit) -> list[Row]:
-    return [_HEADER, _row("Yours", audit), *_rivals(audit.repo.seed)]
+def scorecard_of(runs: list[Audit]) -> list[Row]:
+    (run,) = runs
+    return [_HEADER, _row("Yours", run), *_rivals(run.seed)]
 
 
 @lru_cache(maxsize=32)
 def _rivals(seed: int) -> tuple[Row, Row]:
-    repo = Monorepo(seed)
-    return (
-        _row("Reference answer", Audit(repo, _run_reference(repo))),
-        _row("One window, no faults", Audit(repo, run_harness(_one_window, repo, faulty=False))),
-    )
+    repo = repository(seed, 25)
+    alone = audit({"plan_migration": _one_window}, repo, repo.services, faulty=False)
+    return _row("Reference answer", _run_reference(repo)), _row("One window, no faults", alone)
 
 
 def _one_window(client: Anthropic, job: str, services: list[str], tools: Toolbox) -> None:
@@ -48,34 +47,34 @@ def _one_window(client: Anthropic, job: str, services: list[str], tools: Toolbox
     run_loop(client, messages, tools, max_turns=2 * len(services) + 1)
 
 
-def _run_reference(repo: Monorepo) -> Attempt:
+def _run_reference(repo: Monorepo) -> Audit:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        return run_harness(_reference(), repo, faulty=True)
+        return audit(_reference(), repo, repo.services, faulty=True)
     with ThreadPoolExecutor(1) as pool:  # A kernel's own thread cannot run a second event loop.
         return pool.submit(_run_reference, repo).result()
 
 
-def _reference() -> Any:
+def _reference() -> Namespace:
     assignment = assignments()["09-capstone"]
     cells = [*setup_missing_from([], assignment.id).values(), assignment.solutions["capstone"]]
     namespace: dict[str, Any] = {}
     exec("\n".join(cells), namespace)
-    return namespace["plan_migration"]
+    return namespace
 
 
-def _row(name: str, audit: Audit) -> Row:
-    ledger, calls = Ledger(audit.call["exchanges"]), len(audit.repo.calls)
-    refused = [turn.request.tokens for turn in audit.turns if turn.overflowed]
+def _row(name: str, run: Audit) -> Row:
+    ledger, calls = Ledger(run.exchanges), len(run.calls)
+    refused = [step.request.tokens for step in run.steps if step.overflowed]
     dollars = "no known price" if ledger.dollars is None else f"{ledger.dollars:.3f}"
     peak = f"{ledger.peak_tokens:,}"
-    if not audit.findings:  # Or giving up would look smallest and cheapest.
+    if not run.findings:  # Or giving up would look smallest and cheapest.
         peak = dollars = "did not finish"
     return (
         name,
-        f"{calls - len(audit.missed)} of {calls}",
-        str(len(audit.false_claims)),
+        f"{calls - len(run.missed)} of {calls}",
+        str(len(run.false_claims)),
         f"{max(refused):,}, too long" if refused else peak,
         dollars,
     )
