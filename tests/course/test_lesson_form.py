@@ -42,9 +42,14 @@ def test_a_task_has_the_time_and_the_track_of_course_toml(lesson):
 
 
 @every_assignment
-def test_a_lesson_has_all_its_imports_in_its_first_code_cell(lesson):
-    _, *rest = (source_of(e) for e in cells_in(lesson.notebook) if e["cell_type"] == "code")
-    assert re.findall(r"^(?:import|from) .*", "\n".join(rest), re.MULTILINE) == []
+def test_each_part_of_a_lesson_has_its_imports_in_its_first_code_cell(lesson):
+    is_first = True
+    for cell in cells_in(lesson.notebook):
+        if cell["cell_type"] == "code":
+            assert is_first or not re.search(r"(?m)^(import|from) ", source_of(cell)), cell["id"]
+            is_first = False
+        elif "## Going deeper" in source_of(cell):
+            is_first = True
 
 
 def last_link(text):
