@@ -83,14 +83,20 @@ def jupyter_server(command, scratch, *, cwd=None, dark=False):
             server.wait()
 
 
+def new_window(browser):
+    """A page that shares no storage with any other."""
+    context = browser.new_context(viewport=LAPTOP)
+    context.set_default_timeout(PATIENCE_MS)
+    return context.new_page()
+
+
 @contextmanager
 def chromium_page(*flags):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     arguments = [*quiet, "--disable-gpu", *flags]  # An imitated graphics card is slower than none.
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
-        page = browser.new_page(viewport=LAPTOP)
-        page.set_default_timeout(PATIENCE_MS)
+        page = new_window(browser)
         yield page
         browser.close()
 
@@ -136,9 +142,9 @@ class Lab:
 
     def run(self, cell):
         cell.locator(".jp-InputPrompt").click()
-        self.page.keyboard.press("Control+Enter")
+        cell.page.keyboard.press("Control+Enter")
 
     def rewrite(self, cell, source):
         cell.locator(".cm-content").click()
-        self.page.keyboard.press("ControlOrMeta+a")
-        self.page.keyboard.insert_text(source)
+        cell.page.keyboard.press("ControlOrMeta+a")
+        cell.page.keyboard.insert_text(source)

@@ -1,7 +1,9 @@
 """The built site's JupyterLab, in a Chromium that can reach no other host."""
 
+import json
 import re
 import threading
+from base64 import b64decode
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -73,6 +75,29 @@ class BrowserLab(Lab):
 
     def visit(self, site_url, path):
         self.page.goto(f"{site_url}lab/index.html?path={path}")
+
+    def press_run_button(self):
+        """On a page of the book. Gives the lab that then fills the window."""
+        self.page.locator("a.run").click()
+        frame = self.page.locator("iframe.lab")
+        expect(frame).to_be_visible()
+        return BrowserLab(frame.element_handle().content_frame())
+
+    def open_file(self, path):
+        self.page.evaluate(
+            "path => void jupyterapp.commands.execute('docmanager:open', {path})", path
+        )
+
+    def stored(self, path):
+        """A file's text, or a folder's listing as JSON."""
+        read = "path => jupyterapp.serviceManager.contents.get(path, {content: true})"
+        file = self.page.evaluate(read, path)
+        if file["format"] == "base64":
+            return b64decode(file["content"]).decode()
+        return file["content"] if file["format"] == "text" else json.dumps(file["content"])
+
+    def names_in(self, folder):
+        return sorted(each["name"] for each in json.loads(self.stored(folder)))
 
     def wait_for_kernel(self):
         super().wait_for_kernel()

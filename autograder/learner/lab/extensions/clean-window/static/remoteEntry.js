@@ -1,31 +1,15 @@
-// A check rewrites the course map, but JupyterLab reads an open file only once.
-// This reads the map again, while it is in view, whenever its file has changed.
+// JupyterLab loads an extension as a module federation container. One that is written by hand
+// needs no build: https://webpack.js.org/concepts/module-federation/#dynamic-remote-containers
 (() => {
-  const MAP_PAGE = "course-map.md";
+  const here = document.currentScript.src;
 
-  async function refresh(app) {
-    for (const { context, isVisible } of app.shell.widgets("main")) {
-      if (isVisible && context?.path === MAP_PAGE && context.isReady && !context.model.dirty) {
-        const file = await app.serviceManager.contents.get(MAP_PAGE, { content: false });
-        if (file.last_modified !== context.contentsModel.last_modified) await context.revert();
-      }
-    }
-  }
-
-  const plugin = {
-    id: "clean-window:map",
-    autoStart: true,
-    activate(app) {
-      const look = () => refresh(app).catch(console.debug); // The server may have stopped.
-      app.shell.currentChanged?.connect(look);
-      setInterval(look, 2000);
-    },
-  };
-
-  // JupyterLab loads an extension as a module federation container. One that imports nothing
-  // needs no build: https://webpack.js.org/concepts/module-federation/#dynamic-remote-containers
-  (window._JUPYTERLAB ??= {})["clean-window"] = {
+  window._JUPYTERLAB ??= {};
+  window._JUPYTERLAB["clean-window"] = {
     init() {},
-    get: async () => () => ({ __esModule: true, default: plugin }),
+    async get() {
+      const { keepSavedText } = await import(new URL("saving.js", here));
+      const plugins = [{ id: "clean-window:saving", autoStart: true, activate: keepSavedText }];
+      return () => ({ __esModule: true, default: plugins });
+    },
   };
 })();
