@@ -59,3 +59,4 @@ jobs:
       - run: ruff check .
       - run: ruff format --check .
       - run: mypy
+      - run: npx --yes @biomejs/biome@2.6.12 lint --error-on-warnings

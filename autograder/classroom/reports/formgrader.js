@@ -1,5 +1,3 @@
-/* global $, GradeUI, assignment_id, base_url, notebook_id, notes */
-
 // The formgrader's number fields drop a comma or a slash, so that 2,5 is saved as 25.
 const NUMBER = /^(\d+\.?\d*|\.\d+)$/;
 const { save, animateSaving } = GradeUI.prototype;
@@ -34,7 +32,7 @@ GradeUI.prototype.animateSaving = function () {
   animateSaving.call(this);
 };
 
-$(document).ajaxError((event, request, { type }) => {
+$(document).ajaxError((_event, request, { type }) => {
   if (type !== "PUT") return;
   const text =
     request.status === 404
