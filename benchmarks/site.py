@@ -1,7 +1,7 @@
 """What a first visit to the site costs. Run `python benchmarks/site.py [DIR]`.
 
-DIR is a site that you have built. Without it, one is built first. The time is a median, and is
-also given as a ratio to `python -c "import anthropic"`.
+DIR is a site that you have built. Without it, one is built first. Times are medians. The cold
+one is also given as a ratio to `python -c "import anthropic"`, and the other as a ratio to it.
 """
 
 import gzip
@@ -16,11 +16,13 @@ from playwright.sync_api import expect
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from support.lite import browser_lab, static_host
+from support.lite import BrowserLab, browser_lab, static_host
 
 from autograder.course import lessons
 
+FIRST = lessons()[0]
 VISITS = 3
+SECONDS_OF_READING = 30
 
 
 def compressed(files: list[str]) -> int:
@@ -33,25 +35,42 @@ def import_seconds() -> float:
     return time.perf_counter() - start
 
 
-def first_visit(site: Path) -> tuple[float, int]:
-    """A new browser opens the welcome and runs it from the top, until its check has passed."""
+def pass_the_first_check(lab: BrowserLab) -> None:
+    """Runs the first lesson from the top, as soon as it can be run."""
+    expect(lab.page.get_by_role("contentinfo")).to_contain_text("(ipykernel)")
+    lab.menu("Run", "Run All Cells")
+    lab.page.wait_for_function(
+        "passed => JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON()).includes(passed)",
+        arg=f"✓ {FIRST.practice[0]}",
+        polling=100,
+    )
+
+
+def cold_visit(site: Path) -> tuple[float, int]:
+    """A new browser goes straight to the lab."""
     with static_host(site) as (url, sent), browser_lab() as lab:
         start = time.perf_counter()
-        lab.visit(url, lessons()[0].notebook)
-        expect(lab.page.get_by_role("contentinfo")).to_contain_text("(ipykernel)")
-        lab.menu("Run", "Run All Cells")
-        lab.page.wait_for_function(
-            "JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON()).includes('✓ warm-up')",
-            polling=100,
-        )
+        lab.visit(url, FIRST.notebook)
+        pass_the_first_check(lab)
         return time.perf_counter() - start, compressed(sent)
 
 
+def visit_after_reading(site: Path) -> float:
+    """A new browser shows the lesson's page first. The time starts at the run button."""
+    with static_host(site) as (url, _), browser_lab() as tab:
+        tab.page.goto(f"{url}lessons/{FIRST.id}.html")
+        tab.page.wait_for_timeout(SECONDS_OF_READING * 1000)
+        start = time.perf_counter()
+        pass_the_first_check(tab.press_run_button())
+        return time.perf_counter() - start
+
+
 def largest_page(site: Path) -> tuple[int, str]:
-    """With all that it loads, and nothing cached."""
+    """With all that it loads on a phone, which starts no Python, and nothing cached."""
     sizes = []
     pages = [site.glob(f"{folder}*.html") for folder in ("", "lessons/", "exercises/**/", "docs/")]
     with static_host(site) as (url, sent), browser_lab() as lab:
+        lab.page.set_viewport_size({"width": 360, "height": 740})
         lab.page.route("**", lambda route: route.continue_())  # This turns the cache off.
         for path in (path.relative_to(site).as_posix() for each in pages for path in each):
             sent.clear()
@@ -64,11 +83,16 @@ def measure(site: Path) -> None:
     size, page = largest_page(site)
     print(f"largest book page, compressed  {size / 1e3:6.0f} kB  (at most 500)  {page}", flush=True)
     import_seconds()  # The first may have to compile.
-    rounds = [(import_seconds(), *first_visit(site)) for _ in range(VISITS)]
-    unit, taken, fetched = map(statistics.median, zip(*rounds, strict=True))
+    rounds = [
+        (import_seconds(), *cold_visit(site), visit_after_reading(site)) for _ in range(VISITS)
+    ]
+    unit, taken, fetched, warm = map(statistics.median, zip(*rounds, strict=True))
     print(f"first visit, compressed        {fetched / 1e6:6.1f} MB  (at most 20)")
     print(f"import anthropic               {unit:6.1f} s")
     print(f"cold page to a passed check    {taken:6.1f} s   {taken / unit:.1f}×  (at most 8×)")
+    print(
+        f"the same, after reading        {warm:6.1f} s   {warm / taken:.2f} of cold  (at most 0.5)"
+    )
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """Real SDK clients whose HTTP transport leads to a ledger."""
 
-import sys
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -91,11 +90,9 @@ def _api_for(
         return MockAPI(explorer if script is None else script, window=window)
 
     from cleanwindow.live.api import LiveAPI
-    from cleanwindow.live.errors import NOT_IN_THE_BROWSER, LiveError
+    from cleanwindow.live.errors import LiveError
     from cleanwindow.live.server import Server
 
-    if sys.platform == "emscripten":
-        raise LiveError(NOT_IN_THE_BROWSER)
     if not isinstance(live, bool):
         raise LiveError("live must be True or False.")
     if not live:

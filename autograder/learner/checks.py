@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -58,12 +57,7 @@ def check(exercise_id: str, seed: int | None = None) -> None:
     namespace = callers_names()
     if exercise.cases:
         say_which_case(namespace)
-    if sys.platform == "emscripten":
-        from autograder.browser import verdict_for
-
-        verdict = verdict_for(exercise, namespace, seed)
-    else:
-        verdict = judge(exercise, seed, observe(exercise, namespace, seed))
+    verdict = judge(exercise, seed, observe(exercise, namespace, seed))
     _show(verdict_html(verdict), verdict_text(verdict))
     if course := progress.course_folder():
         try:

@@ -9,15 +9,14 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from autograder.course import COURSE, MAP_PAGE, lessons
+from autograder.course import COURSE, MAP_PAGE, Lesson, core_hours, lessons
 from autograder.errors import UserError
 from autograder.judging.exercise import exercise_named
-from autograder.notebooks.assignments import assignments
 from autograder.site.notebooks import run_lesson, write_notebooks
 from autograder.site.pages import lab_link, output_markdown
 
 _THEME = Path(__file__).with_name("theme")
-_PICTURE_LESSON, _PICTURE_CELL = "02-isolation", "three-ways"
+_PICTURE_CELL = "three-ways"
 
 
 def build_book(destination: Path) -> None:
@@ -39,16 +38,15 @@ def write_book(source: Path, destination: Path) -> None:
     templates = Environment(
         loader=FileSystemLoader(_THEME), undefined=StrictUndefined, trim_blocks=True
     )
+    pictured, picture = _picture(source)
     for name in ("index.md", MAP_PAGE):
         page = templates.get_template(f"{name}.jinja").render(
-            titles={lesson.id: lesson.title for lesson in lessons()},
-            core=[
-                each.id for lesson in lessons() for each in (lesson, *lesson.exercises) if each.core
-            ],
-            assignments=assignments(),
+            lessons=lessons(),
+            core_hours=core_hours(),
             exercise_named=exercise_named,
             manual=_manual(source),
-            picture=_picture(source),
+            picture=picture,
+            pictured=pictured,
             lab_link=lab_link,
         )
         (source / name).write_text(page, encoding="utf-8")
@@ -62,12 +60,12 @@ def _manual(source: Path) -> list[str]:
     return sorted(pages, key=lambda page: (page not in readme, readme.rfind(page)))
 
 
-def _picture(source: Path) -> str:
-    cells = json.loads((source / "lessons" / f"{_PICTURE_LESSON}.ipynb").read_bytes())["cells"]
-    for cell in cells:
-        if cell.get("id") == _PICTURE_CELL and cell.get("outputs"):
-            return output_markdown(cell["outputs"][-1])
-    raise UserError(f"The front page needs the cell {_PICTURE_CELL} of lesson {_PICTURE_LESSON}.")
+def _picture(source: Path) -> tuple[Lesson, str]:
+    for lesson in lessons():
+        for cell in json.loads((source / lesson.notebook).read_bytes())["cells"]:
+            if cell.get("id") == _PICTURE_CELL and cell.get("outputs"):
+                return lesson, output_markdown(cell["outputs"][-1])
+    raise UserError(f"The front page needs a lesson with the cell {_PICTURE_CELL}.")
 
 
 def run_sphinx(source: Path, destination: Path) -> None:

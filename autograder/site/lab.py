@@ -7,6 +7,8 @@ import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
+from jinja2 import Template
+
 import autograder.learner.lab
 from autograder.course_map import write_page
 from autograder.site.notebooks import write_notebooks
@@ -16,7 +18,12 @@ from autograder.site.tools import run
 _DESKTOP = Path(autograder.learner.lab.__path__[0])
 _KERNEL = "@jupyterlite/pyodide-kernel-extension"
 _WIDGETS = "@jupyter-widgets/jupyterlab-manager"
-_SECONDS_BETWEEN_SAVES = 2
+_OWN_SCRIPTS = (
+    "jupyter-lite.json",
+    "lab/*.js",
+    "python/*.js",
+    "extensions/clean-window*/static/*.js",
+)
 
 # JupyterLite reads this tag from the front page too.
 _CONFIG_TAG = '<script id="jupyter-config-data" type="application/json">{}</script>'
@@ -40,8 +47,11 @@ def build_lab(destination: Path) -> None:
     worker = next((kernel / "static").glob("comlink.worker.*.js")).name
     imports = f'import "./boot.js";\nimport "../extensions/{_KERNEL}/static/{worker}";\n'
     (destination / "python" / "worker.js").write_text(imports, encoding="utf-8")
-    shutil.copyfile(FILES / "page.js", destination / "lab" / "page.js")
-    bar = (FILES / "bar.html").read_text(encoding="utf-8")
+    shutil.copytree(FILES / "lab", destination / "lab", dirs_exist_ok=True)
+    scripts = [path for pattern in _OWN_SCRIPTS for path in sorted(destination.glob(pattern))]
+    bar = Template((FILES / "bar.html").read_text(encoding="utf-8")).render(
+        scripts=[f"../{path.relative_to(destination).as_posix()}" for path in scripts]
+    )
     _insert(destination / "lab" / "index.html", bar, before="</body>")
     _insert(destination / "index.html", _CONFIG_TAG, before="</head>")
 
@@ -53,9 +63,7 @@ def _build_jupyterlite(kernel: Path, folder: Path) -> Path:
     write_page(course)
 
     overrides = json.loads((_DESKTOP / "settings" / "overrides.json").read_bytes())
-    overrides["@jupyterlab/docmanager-extension:plugin"]["autosaveInterval"] = (
-        _SECONDS_BETWEEN_SAVES
-    )
+    overrides["@jupyterlab/notebook-extension:tracker"] = {"codeCellConfig": {"lineWrap": True}}
     overrides["@jupyterlab/apputils-extension:themes"] = {"adaptive-theme": True}
     extensions = [
         kernel,
@@ -73,7 +81,15 @@ def _build_jupyterlite(kernel: Path, folder: Path) -> Path:
             f"jupyterlite-pyodide-kernel-{name}" for name in ("lock", "piplite", "pyodide")
         ],
     }
-    page = {"appName": "Clean Window", "defaultKernelName": "python3", "exposeAppInBrowser": True}
+    page = {
+        "appName": "Clean Window",
+        "defaultKernelName": "python3",
+        "exposeAppInBrowser": True,
+        # No tab remembers what was open. Each notebook that came back would start a Python.
+        "enableMemoryStorage": True,
+        "workspacesStorageDrivers": ["memoryStorageDriver"],
+        "disabledExtensions": ["@jupyterlab/workspaces-extension"],
+    }
     for name, content in {
         "overrides.json": overrides,
         "jupyter_lite_config.json": {"LiteBuildConfig": build},

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from html import escape
 from itertools import groupby
-from pathlib import PurePosixPath
 
-from autograder.notebooks.assignments import assignments, source_of
+from autograder.course import lessons
+from autograder.notebooks.assignments import source_of
 from cleanwindow.messages import Json
 
 _TERMINAL_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -14,26 +14,21 @@ _TERMINAL_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 def page_of(notebook: Json, path: str) -> str:
     """`path` is the notebook's, from the top of the course."""
-    file = PurePosixPath(path)
-    is_lesson = file.parts[0] == "lessons"
-    label = "Run this lesson" if is_lesson else "Do this assignment"
-    button = lab_link(label, path, to_top="../" * (len(file.parts) - 1))
+    lesson = next((each for each in lessons() if each.notebook == path), None)
+    label = "Run this lesson" if lesson else "Do this assignment"
+    button = lab_link(label, path, to_top="../" * path.count("/"))
     title, _, body = "\n\n".join(filter(None, _blocks(notebook["cells"]))).partition("\n")
-    parts = [
-        title,
-        f'<p class="actions">{button} in your browser, with nothing to install</p>',
-        body,
-    ]
-    if is_lesson and (assignment := assignments().get(file.stem)):
-        entry = (
-            f"Assignment {int(file.stem[:2])} <../exercises/{file.stem}/{assignment.notebook.name}>"
-        )
+    actions = f"{button} <span>in your browser, with nothing to install</span>"
+    parts = [title, f'<p class="actions">{actions}</p>', body]
+    if lesson and lesson.exercises:
+        entry = f"Assignment {lesson.number} <../{lesson.assignment}>"
         parts.append(_fenced("{toctree}", f":hidden:\n\n{entry}"))
     return "\n\n".join(parts)
 
 
 def lab_link(label: str, path: str, to_top: str = "") -> str:
-    return f'<a class="button" href="{to_top}lab/index.html?path={path}">{label}</a>'
+    button = f'<a class="button run" href="{to_top}lab/index.html?path={path}">{label}</a>'
+    return f'{button}<span class="small-screen">Running the course needs a larger screen.</span>'
 
 
 def output_markdown(output: Json) -> str:

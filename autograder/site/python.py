@@ -12,8 +12,7 @@ from pathlib import Path
 
 import autograder
 import cleanwindow
-from autograder.course import COURSE_LIST
-from autograder.notebooks.assignments import assignments
+from autograder.course import COURSE, COURSE_LIST, lessons
 from autograder.site.tools import run
 
 FILES = Path(__file__).with_name("lab_files")
@@ -117,15 +116,17 @@ def _copy_course(packages: Path) -> None:
     for package, unused in _NOT_FOR_THE_BROWSER.items():
         ignore = shutil.ignore_patterns(".*", "__pycache__", *unused)
         shutil.copytree(package.__path__[0], packages / package.__name__, ignore=ignore)
+    (packages / "autograder" / "site").mkdir()
+    for name in ("__init__.py", "kernel.py"):
+        shutil.copy(FILES.with_name(name), packages / "autograder" / "site")
     copy_solutions(packages / "cleanwindow" / "course")
     shutil.copy(COURSE_LIST, packages / "cleanwindow" / "course")
 
 
 def copy_solutions(course: Path) -> None:
-    for notebook in (each.notebook for each in assignments().values()):
-        folder = course / "solutions" / notebook.parent.name
-        folder.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(notebook, folder / notebook.name)
+    for path in (lesson.solution for lesson in lessons() if lesson.exercises):
+        (course / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(COURSE / path, course / path)
 
 
 def _slim(packages: Path) -> None:

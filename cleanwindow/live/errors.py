@@ -4,8 +4,6 @@ from anthropic import AnthropicError, APIConnectionError, APITimeoutError
 
 from cleanwindow.errors import UserError
 
-NOT_IN_THE_BROWSER = "Live mode needs the installed course. Do not type a key into this site."
-
 
 class LiveError(UserError, AnthropicError):
     """A notebook must show no traceback of this, because its source lines might hold a key."""

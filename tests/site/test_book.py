@@ -126,6 +126,11 @@ def test_reading_on_a_phone_in_the_dark_asks_no_other_host(site_url):
         for name in ["lessons/03-cost", next(iter(ASSIGNMENTS)), "README", "index"]:
             page.goto(f"{site_url}{name}.html")
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
+            blocks = page.locator(".highlight pre")
+            assert blocks.evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)"), (
+                name
+            )
+        expect(page.get_by_text("needs a larger screen")).to_be_visible()
 
         picture = page.locator(".front-picture")
         for way in ("Inline", "Fake isolation", "Isolated"):

@@ -18,7 +18,6 @@ from autograder.judging.exercise import exercise_named
 
 pytestmark = [pytest.mark.slow, needs_chromium]
 
-LESSON = "lessons/02-isolation.ipynb"
 ASSIGNMENT = "exercises/02-isolation/02-isolation-exercises.ipynb"
 POINTS = exercise_named("fake-isolation").max_score
 
@@ -29,19 +28,17 @@ def publish_a_change(site, path):
     write_whole(site / "files" / path, json.dumps(notebook).encode())
 
 
-def stored(lab, path):
-    read = "path => jupyterapp.serviceManager.contents.get(path, {content: true})"
-    return json.dumps(lab.page.evaluate(read, path)["content"])
-
-
 def test_from_the_book_to_a_grade(site, tmp_path, monkeypatch, capsys):
     for name in ("ours", "theirs"):
         shutil.copytree(site, tmp_path / "host" / name, copy_function=shutil.copyfile)
-    with static_host(tmp_path / "host") as (host, sent), browser_lab() as lab:
-        page = lab.page
+    with static_host(tmp_path / "host") as (host, sent), browser_lab() as tab:
+        page = tab.page
         page.goto(f"{host}ours/lessons/02-isolation.html")
-        page.locator(f'a.button[href$="{LESSON}"]').first.click()
-        expect(lab.status).to_contain_text("…")
+        hidden = page.frame_locator("iframe.lab")  # Python starts while the learner reads.
+        expect(hidden.locator("#clean-window-bar")).to_contain_text("saved in this browser")
+        page.keyboard.press("PageDown")
+        page.wait_for_function("scrollY > 0")
+        lab = tab.press_run_button()
         lab.wait_for_kernel()
         lab.run_all()
         expect(lab.notebook.locator(".clean-window-live").first).to_be_attached()
@@ -63,23 +60,34 @@ def test_from_the_book_to_a_grade(site, tmp_path, monkeypatch, capsys):
         expect(check.locator(".jp-InputPrompt")).not_to_contain_text("*")
         expect(lab.current_tab).not_to_contain_class("jp-mod-dirty")  # Nobody pressed Ctrl+S.
 
-        lab.menu("File", "Close All Tabs")  # Each would start a kernel again.
+        assert page.url == f"{host}ours/lab/index.html?path={ASSIGNMENT}"
+        page.go_back()
+        expect(page.locator("iframe.lab")).to_be_hidden()
+        page.go_forward()
+        expect(check).to_be_visible()
+
         for path in (ASSIGNMENT, "lessons/03-cost.ipynb"):
             publish_a_change(tmp_path / "host" / "ours", path)
-        lab.visit(f"{host}ours/", ASSIGNMENT)
+        page.reload()
+        lab = tab
+        lab.wait_for_kernel()
+        expect(page.locator(".jp-NotebookPanel")).to_have_count(1)
         expect(lab.current_tab).to_have_text(course_folder.NOTEBOOK)
+        assert len(page.workers) == 1
         with page.expect_download() as download:
             page.get_by_role("button", name="Download this notebook").click()
         notebook = tmp_path / download.value.suggested_filename
         download.value.save_as(notebook)
-        assert "From the second build" in stored(lab, "lessons/03-cost.ipynb")
-        assert stored(lab, "my-answers/fake-isolation-1.py")
-        page.evaluate("jupyterapp.commands.execute('docmanager:open', {path: 'course-map.md'})")
+        assert "From the second build" in lab.stored("lessons/03-cost.ipynb")
+        assert lab.stored("my-answers/fake-isolation-1.py")
+        lab.open_file("course-map.md")
         expect(page.locator(".jp-MarkdownViewer h1")).to_contain_text("Clean Window: 1 of")
+        page.go_back()
+        expect(page.get_by_role("link", name="Run this lesson")).to_be_visible()
 
         lab.visit(f"{host}theirs/", "course-map.md")
         expect(page.locator(".jp-MarkdownViewer h1")).to_contain_text("Clean Window: 0 of")
-        assert "My own words" not in stored(lab, ASSIGNMENT)
+        assert "My own words" not in lab.stored(ASSIGNMENT)
 
     assert notebook.name == course_folder.NOTEBOOK and b"My own words" in notebook.read_bytes()
     assert main(["check", str(notebook), "--json"]) == 1
@@ -104,5 +112,5 @@ def test_a_browser_that_lacks_something_is_told_at_once(site_url, removal, reaso
     with browser_lab() as lab:
         lab.page.add_init_script(removal)
         lab.page.route("**/build/**", lambda route: route.abort())  # It must not wait for these.
-        lab.visit(site_url, LESSON)
+        lab.visit(site_url, ASSIGNMENT)
         expect(lab.status).to_contain_text(reason)

@@ -1,6 +1,7 @@
 """The whole course in the browser's Python. One kernel serves all of these tests."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -102,6 +103,7 @@ def threads(lab):
     right = next(each for each in answers_to("fan-out", "right") if "ThreadPool" in each.source)
     result = lab.execute(f"{setup_of('fan-out')}\n{right.source}\ncheck('fan-out')")
     assert advice in result.text and "held, with no score" in result.text
+    assert "0 of" not in result.text + result.error
     assert not lab.execute(f"{solution_of('fan-out')}\ncheck('fan-out')").error
 
 
@@ -110,8 +112,10 @@ def what_needs_the_installed_course(lab):
     own_client = "anthropic.Anthropic(api_key='none', base_url='http://127.0.0.1:9').models.list()"
     for line in ("cleanwindow.connect(live=True)", own_client):
         assert "Live mode needs the installed course" in lab.execute(line).error
-    for line in ("!ls", "%pip install rich"):
-        assert "need the installed course" in lab.execute(line).text
+    assert "need the installed course" in lab.execute("!ls").text
+    for line in ("%pip install rich", "!pip install rich"):
+        (names,) = re.findall(r"standard library, and (.+?)\.", lab.execute(line).text)
+        assert "numpy" in names and not lab.execute(f"import {names}").error
 
 
 def odds_and_ends(lab):

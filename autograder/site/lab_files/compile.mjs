@@ -17,11 +17,13 @@ import compileall, gc, importlib, pkgutil, sys
 gc.disable()
 sys.dont_write_bytecode = False
 
-import piplite, pyodide_kernel, autograder.browser, autograder.exercises, cleanwindow
-for package in (autograder.exercises, cleanwindow):
-    for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-        if not module.name.endswith((".__main__", ".plugin")):
-            importlib.import_module(module.name)
+import piplite, pyodide_kernel, autograder.site.kernel, cleanwindow
+from autograder.judging.exercise import exercise_ids, exercise_named
+for exercise_id in exercise_ids():
+    exercise_named(exercise_id)
+for module in pkgutil.walk_packages(cleanwindow.__path__, "cleanwindow."):
+    if not module.name.endswith((".__main__", ".plugin")):
+        importlib.import_module(module.name)
 
 # A request, a view and a traceback each import more.
 client = cleanwindow.connect()
@@ -36,6 +38,8 @@ for module in list(sys.modules.values()):
 `);
 } catch {
   // IPython has taken over the hook that would have put this in the error's message.
-  console.error(pyodide.runPython("import traceback; ''.join(traceback.format_exception(sys.last_exc))"));
+  console.error(
+    pyodide.runPython("import traceback; ''.join(traceback.format_exception(sys.last_exc))"),
+  );
   process.exit(1);
 }

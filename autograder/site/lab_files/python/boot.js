@@ -5,7 +5,11 @@ import { loadPyodide as load } from "./pyodide/pyodide.mjs";
 const BLOCK = 512;
 const say = (step) => postMessage({ cleanWindow: { step } });
 const complain = (error) => postMessage({ cleanWindow: { error: lastLine(error) } });
-const lastLine = (error) => String(error.message || error.type || error).trim().split("\n").at(-1);
+const lastLine = (error) =>
+  String(error.message || error.type || error)
+    .trim()
+    .split("\n")
+    .at(-1);
 
 async function download() {
   // "no-cache" asks whether there is a new build. It fetches the file again only if so.
@@ -53,7 +57,7 @@ async function boot() {
   });
   pyodide.runPython("import gc; gc.disable(); import pyodide_kernel");
   say("Loading the Anthropic SDK");
-  pyodide.pyimport("autograder.browser").start((...page) => refreshDrive(pyodide.FS, ...page));
+  pyodide.pyimport("autograder.site.kernel").start((...page) => refreshDrive(pyodide.FS, ...page));
   pyodide.runPython("gc.enable()");
   return pyodide;
 }

@@ -1,13 +1,14 @@
 // Runs before JupyterLab: checks the browser, starts the first Python, and says what is going on.
-const KEPT = "Your work is saved in this browser only. Download a notebook to keep it or hand it in.";
+export const SITE = new URL("..", import.meta.url);
+export const MAP_PAGE = "course-map.md";
+
+const KEPT = "Your work is saved in this browser only.";
 const RELOADED = `clean-window reloaded ${import.meta.url}`;
 
 const bar = document.getElementById("clean-window-bar");
 const status = bar.querySelector("[role=status]");
 const steps = new Map();
 const failures = new Map();
-
-export const downloadButton = bar.querySelector("button");
 
 function show() {
   const [failure] = failures.values();
@@ -64,7 +65,7 @@ async function awaitServiceWorker() {
   const { serviceWorker } = navigator;
   if (!serviceWorker.controller) {
     const claimed = new Promise((resolve) => (serviceWorker.oncontrollerchange = resolve));
-    const url = new URL("../service-worker.js?enableCache=false", import.meta.url);
+    const url = new URL("service-worker.js?enableCache=false", SITE);
     const { active, installing } = await serviceWorker.register(url);
     // After a forced reload, the browser keeps the page away from a worker that it already has.
     if (active?.state === "activated" && !installing && !serviceWorker.controller) {
@@ -85,6 +86,34 @@ async function prepare() {
   await awaitServiceWorker().catch(() => lack("this window does not allow service workers"));
 }
 
+// The address names the file in view, and a reload opens only that one. A page of the book shows
+// this page in a frame (see book.js), and has this address while it does.
+export function showPath(path) {
+  const address = new URL(location);
+  address.searchParams.set("path", path || MAP_PAGE);
+  address.search = address.search.replaceAll("%2F", "/");
+  history.replaceState(null, "", address);
+  if (frameElement && parent.location.pathname === location.pathname) {
+    parent.history.replaceState(null, "", address);
+  }
+}
+
+showPath(new URLSearchParams(location.search).get("path"));
+if (frameElement) {
+  bar.querySelector("a").target = "_parent";
+  // While the frame is hidden, the keyboard belongs to the book.
+  const { focus } = HTMLElement.prototype;
+  HTMLElement.prototype.focus = function (options) {
+    if (!frameElement.inert) focus.call(this, options);
+  };
+}
+// JupyterLite would add a step to the history, which Back could never get past.
+history.pushState = () => {};
+// After a reload, the browser takes the book's page that held the frame for a part of this one.
+addEventListener("popstate", () => {
+  if (!location.href.startsWith(new URL("lab/", SITE))) location.reload();
+});
+
 // On a host that isolates its pages, JupyterLite would choose another kind of worker. One kind is
 // enough, and it works on every host.
 Object.defineProperty(globalThis, "crossOriginIsolated", { value: false });
@@ -93,6 +122,6 @@ report("page", "Loading JupyterLab");
 
 // JupyterLab needs seconds to ask for a kernel, and by then this one is well on its way.
 export const earlyWorker = prepare().then(() => {
-  const url = new URL("../python/worker.js", import.meta.url);
+  const url = new URL("python/worker.js", SITE);
   return watch(new Worker(url, { type: "module" }));
 });

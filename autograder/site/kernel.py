@@ -2,12 +2,13 @@
 
 There are no threads there, and nothing can interrupt Python from outside. So a clock signals
 Python a few times a second, and cells run on an ordinary asyncio loop, in which a wait is Python
-code that the signal reaches. Only the site imports this module.
+code that the signal reaches. Only the browser imports this module.
 """
 
 import asyncio
 import gc
 import inspect
+import re
 import signal
 import sys
 import threading
@@ -32,13 +33,21 @@ from autograder.judging.attempts import TimeIsUp, learners_line
 from autograder.judging.exercise import Exercise
 from autograder.judging.runs import Namespace
 from autograder.judging.threads import waiting_lines
-from autograder.judging.verdict import Verdict, judge
-from cleanwindow.live.errors import NOT_IN_THE_BROWSER, LiveError
+from autograder.judging.verdict import judge
+from autograder.learner import checks
+from cleanwindow.live.errors import LiveError
+from cleanwindow.live.server import Server
 from cleanwindow.testing import threadless
 from cleanwindow.testing.offline import real_requests_blocked
 
-NO_THREADS = "The browser has no threads. Use asyncio, or run this in the installed course."
+_NO_THREADS = "The browser has no threads. Use asyncio, or run this in the installed course."
 _NO_COMMANDS = "The browser cannot run commands. They need the installed course."
+_NO_LIVE_MODE = "Live mode needs the installed course. Do not type a key into this site."
+_NO_PACKAGES = (
+    "Nothing can be installed in the browser. You can import Python's standard library, and "
+    "anthropic, cleanwindow, ipywidgets, jinja2, numpy, pydantic, yaml. "
+    "Other packages need the installed course."
+)
 _TOO_MUCH_OUTPUT = "\n[The rest of this cell's output is not shown. To stop the cell, press ■.]\n"
 
 _TICK = 0.25
@@ -137,10 +146,11 @@ def start(refresh_drive: Callable[[str, str], None]) -> None:
     """Prepare a new kernel. The site's `boot.js` calls this."""
     pyodide_kernel.kernel_instance.run = partial(_run_cell, refresh_drive)
     _shell.Completer.use_jedi = False  # It would add megabytes to the first visit.
-    _shell.system = _shell.getoutput = lambda *_, **__: print(_NO_COMMANDS, file=sys.stderr)
+    _shell.system = _shell.getoutput = _refuse_command
     for stream in (sys.stdout, sys.stderr):
         _limit_output(stream)
     replacements = [
+        (checks, "observe", _observe),
         (threading.Thread, "start", _refuse_thread),
         (threading.Condition, "wait", _wait_in_vain),
         (_shell.compile, "get_code_name", partial(_name_cell, _shell.compile.get_code_name)),
@@ -148,6 +158,7 @@ def start(refresh_drive: Callable[[str, str], None]) -> None:
         (time, "process_time", lambda: time.monotonic() - _slept),
         (asyncio.events, "new_event_loop", _Loop),
         (asyncio, "new_event_loop", _Loop),
+        (Server, "__init__", _refuse_request),
         (httpx2.HTTPTransport, "handle_request", _refuse_request),
         (httpx2.AsyncHTTPTransport, "handle_async_request", _refuse_request),
     ]
@@ -157,16 +168,19 @@ def start(refresh_drive: Callable[[str, str], None]) -> None:
     gc.freeze()
 
 
-def verdict_for(exercise: Exercise, namespace: Namespace, seed: int) -> Verdict:
+def _observe(exercise: Exercise, namespace: Namespace, seed: int) -> observe.Observation:
+    """Takes the place of `observe`, which needs a thread."""
     with _outside_the_loop():
         _cell.wanted_a_thread = False
-        verdict = judge(exercise, seed, _observe(exercise, namespace, seed))
-    if _cell.wanted_a_thread and not verdict.passed:  # The answer may well be right.
-        return judge(exercise, seed, observe.Observation(trouble="held", message=NO_THREADS))
-    return verdict
+        observation = _run_against_the_clock(exercise, namespace, seed)
+    if _cell.wanted_a_thread and not judge(exercise, seed, observation).passed:
+        return observe.Observation(trouble="held", message=_NO_THREADS)  # It may well be right.
+    return observation
 
 
-def _observe(exercise: Exercise, namespace: Namespace, seed: int) -> observe.Observation:
+def _run_against_the_clock(
+    exercise: Exercise, namespace: Namespace, seed: int
+) -> observe.Observation:
     here, deadline = sys._getframe(), _cell.seconds + observe.TIME_LIMIT
     stuck_at: str | None = None
     interrupted = False
@@ -288,11 +302,17 @@ def _wait_in_vain(_condition: threading.Condition, timeout: float | None = None)
 def _refuse_thread(*_: object) -> NoReturn:
     if sys._getframe(1).f_globals is not vars(threadless):  # That only asks if there are any.
         _cell.wanted_a_thread = True
-    raise RuntimeError(NO_THREADS)
+    raise RuntimeError(_NO_THREADS)
 
 
-def _refuse_request(*_: object) -> NoReturn:
-    raise LiveError(NOT_IN_THE_BROWSER)
+def _refuse_command(command: str, *_: object, **__: object) -> None:
+    """`%pip` comes here too."""
+    installs = re.search(r"\b(pip3?|conda|mamba)\b", command)
+    print(_NO_PACKAGES if installs else _NO_COMMANDS, file=sys.stderr)
+
+
+def _refuse_request(*_: object, **__: object) -> NoReturn:
+    raise LiveError(_NO_LIVE_MODE)
 
 
 def _limit_output(stream: Any) -> None:
