@@ -4,7 +4,7 @@ from autograder.judging.attempts import shown
 from autograder.judging.clients import following, scripted, scripted_for
 from autograder.judging.conversations import Conversation
 from autograder.judging.exercise import Exercise
-from autograder.judging.repository import files_using, toolbox_over
+from autograder.judging.repository import WatchedToolbox, files_using
 from autograder.judging.rows import Matching, Row
 from autograder.judging.runs import Namespace, Run
 
@@ -15,10 +15,10 @@ __all__ = [
     "Namespace",
     "Row",
     "Run",
+    "WatchedToolbox",
     "files_using",
     "following",
     "scripted",
     "scripted_for",
     "shown",
-    "toolbox_over",
 ]

@@ -1,18 +1,16 @@
-"""Calling the learner's code from a scenario, and describing what went wrong in it."""
+"""Describing the learner's errors, lines and values for a diagnosis."""
 
 import os
 import site
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import anthropic
 
 import autograder
 import cleanwindow
-from cleanwindow.ledger import Exchange, Ledger
-from cleanwindow.messages import plain
 from cleanwindow.windows import preview_of
 
 _NOT_THE_LEARNERS = (
@@ -31,33 +29,6 @@ error_watchers: list[Callable[[BaseException], None]] = []
 
 class TimeIsUp(SystemExit):
     """Raised in the threads of a check that is being stopped. A thread ends quietly on it."""
-
-
-class Attempt(TypedDict):
-    """One call of the learner's code, as plain JSON."""
-
-    value: Any
-    type: str
-    """The name of the value's class, or of the built-in class that it stands in for."""
-    error: str | None
-    """The exception and the learner's line, ready to show."""
-    exchanges: list[Exchange]
-    """The requests that reached the ledger during the call."""
-
-
-def attempt(call: Callable[[], Any], ledger: Ledger | None = None) -> Attempt:
-    exchanges = ledger.exchanges if ledger else []
-    start = len(exchanges)
-    try:
-        value = call()
-        copy = plain(value)
-        bases = (base for base in (str, list, tuple, dict) if isinstance(value, base))
-        kind = next(bases, type(copy if isinstance(copy, int | float) else value)).__name__
-        return Attempt(value=copy, type=kind, error=None, exchanges=exchanges[start:])
-    except TimeIsUp:
-        raise
-    except BaseException as error:
-        return Attempt(value=None, type="", error=describe(error), exchanges=exchanges[start:])
 
 
 def describe(error: BaseException) -> str:
@@ -86,8 +57,3 @@ def shown(value: Any) -> str:
     whole = repr(value)
     start = preview_of(whole)
     return start + whole[-1] if start.endswith("…") and whole[-1] in "'\")]}" else start
-
-
-def outcome_of(call: Attempt) -> str:
-    """The end of a sentence. An error ends with the learner's code, so it gets no full stop."""
-    return f"raised {call['error']}" if call["error"] else f"returned {shown(call['value'])}."

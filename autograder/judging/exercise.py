@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, conlist
 
 from autograder.course import lessons
 from autograder.errors import UserError
 from autograder.judging.rows import Row
 from autograder.judging.runs import Namespace, Run
+from cleanwindow.messages import Json
 from cleanwindow.windows import Panel
 
-Evidence = dict[str, Any]
+Evidence = dict[str, list[Json]]
 """The runs of each scenario, by its name, as plain JSON."""
 Hints = tuple[str, str, str]
 """A question, a pointer and an outline."""
@@ -36,7 +37,7 @@ class Scenario(Generic[R]):
     @cached_property
     def _reader(self) -> TypeAdapter[list[R]]:
         (run_type,) = get_args(get_type_hints(self.play).get("return", Iterator[Run]))
-        return TypeAdapter(list[run_type])  # type: ignore[valid-type]
+        return TypeAdapter(conlist(run_type, min_length=1))
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ class Exercise:
     cases: Cases | None = None
     scenarios: list[Scenario[Any]] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
-    draw: Callable[[int, Evidence], Sequence[Panel]] | None = None
-    tabulate: Callable[[int, Evidence], Table] | None = None
+    draw: Callable[[Evidence], Sequence[Panel]] | None = None
+    tabulate: Callable[[Evidence], Table] | None = None
 
     @property
     def max_score(self) -> int:
@@ -139,7 +140,7 @@ class Exercise:
         """Add a function that gives the windows to draw when a check fails."""
 
         def add(draw: Callable[[list[R]], Sequence[Panel]]) -> None:
-            self.draw = lambda seed, evidence: draw(_runs(on, evidence))
+            self.draw = lambda evidence: draw(_runs(on, evidence))
 
         return add
 
@@ -147,7 +148,7 @@ class Exercise:
         """Add a function that gives a table, header first, to show with every verdict."""
 
         def add(tabulate: Callable[[list[R]], Table]) -> None:
-            self.tabulate = lambda seed, evidence: tabulate(on.runs(evidence))
+            self.tabulate = lambda evidence: tabulate(on.runs(evidence))
 
         return add
 
@@ -169,13 +170,7 @@ def _runs(on: Scenario[R] | Sequence[Scenario[R]], evidence: Evidence) -> list[R
 
 
 def gave_up_waiting(evidence: Evidence) -> bool:
-    return evidence.get("gave_up_waiting") is True or any(
-        run.get("gave_up_waiting")
-        for runs in evidence.values()
-        if isinstance(runs, list)
-        for run in runs
-        if isinstance(run, dict)
-    )
+    return any(run.get("gave_up_waiting") for runs in evidence.values() for run in runs)
 
 
 def exercise_ids() -> list[str]:

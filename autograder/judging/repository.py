@@ -1,8 +1,7 @@
 """Repositories generated from a seed, so that the truth about them is known."""
 
 import random
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,8 +60,3 @@ class WatchedToolbox(MemoryToolbox):
             run.output = str(error)
             raise
         return run.output
-
-
-@contextmanager
-def toolbox_over(files: Mapping[str, str]) -> Iterator[WatchedToolbox]:
-    yield WatchedToolbox(files)

@@ -90,8 +90,8 @@ def _judged(exercise: Exercise, seed: int, evidence: Evidence) -> Verdict:
         seed,
         "passed" if passed else "failed",
         list(results.values()),
-        picture=exercise.draw(seed, evidence) if exercise.draw and not passed else (),
-        scorecard=exercise.tabulate(seed, evidence) if exercise.tabulate else (),
+        picture=exercise.draw(evidence) if exercise.draw and not passed else (),
+        scorecard=exercise.tabulate(evidence) if exercise.tabulate else (),
     )
 
 

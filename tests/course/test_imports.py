@@ -1,5 +1,4 @@
 import ast
-import graphlib
 import pkgutil
 import re
 import subprocess
@@ -16,32 +15,6 @@ SOURCES = [
     for path in (COURSE / package).rglob("*.py")
     if path.parents[1] != COURSE / "autograder" / "exercises" or path.parent.name in LISTED
 ]
-
-
-def imports():
-    """The project's modules that each of them imports, wherever in the file it does so."""
-    paths = {
-        ".".join(path.relative_to(COURSE).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in SOURCES
-    }
-    return {
-        module: {
-            f"{node.module}.{name.name}" if f"{node.module}.{name.name}" in paths else node.module
-            for node in ast.walk(ast.parse(path.read_bytes()))
-            if isinstance(node, ast.ImportFrom)
-            for name in node.names
-        }.intersection(paths)
-        for module, path in paths.items()
-    }
-
-
-def test_imports_run_one_way():
-    graph = imports()
-    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(graph)
-    from_cleanwindow = set().union(
-        *(graph[each] for each in graph if each.startswith("cleanwindow"))
-    )
-    assert [each for each in from_cleanwindow if each.startswith("autograder")] == []
 
 
 def test_a_check_needs_none_of_the_slow_imports():

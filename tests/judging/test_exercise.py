@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from autograder.judging import Exercise, Matching, Row, Run, following, scripted, toolbox_over
+from autograder.judging import Exercise, Matching, Row, Run, WatchedToolbox, following, scripted
 from autograder.judging.observe import observe
 from autograder.judging.verdict import judge
 from cleanwindow import run_loop
@@ -75,10 +75,8 @@ def test_a_check_reads_the_run_as_the_scenario_typed_it():
     @exercise.scenario
     def search(code, seed) -> Iterator[Search]:
         plan = [Reply(calls=[Call("read_file", {"path": "a.py"})]), Reply("Done.")]
-        with toolbox_over({"a.py": "total = 1\n"}) as tools:
-            yield Search("answer", "one file", path="a.py").call(
-                code, scripted(following(plan)), tools
-            )
+        tools = WatchedToolbox({"a.py": "total = 1\n"})
+        yield Search("answer", "one file", path="a.py").call(code, scripted(following(plan)), tools)
 
     @exercise.check("It is seen", 1, on=search)
     def is_seen(run):

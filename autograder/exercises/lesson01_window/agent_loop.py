@@ -8,11 +8,11 @@ from autograder.judging import (
     Exercise,
     Namespace,
     Run,
+    WatchedToolbox,
     files_using,
     following,
     scripted,
     shown,
-    toolbox_over,
 )
 from autograder.judging.texts import is_joined
 from cleanwindow import text_of
@@ -62,11 +62,11 @@ class Loop(Run):
 
 def loop(code: Namespace, seed: int, situation: str, *plan: Reply, max_turns: int = 20) -> Loop:
     task = f"Is `OldCart` still used? {Markers(seed).new()}"
-    with toolbox_over(FILES) as tools:
-        offered = [schema["name"] for schema in tools.schemas]
-        run = Loop("agent_loop", situation, task=task, max_turns=max_turns, offered=offered)
-        client = scripted(following(plan), max_requests=15)
-        return run.call(code, client, task, tools, max_turns=max_turns)
+    tools = WatchedToolbox(FILES)
+    offered = [schema["name"] for schema in tools.schemas]
+    run = Loop("agent_loop", situation, task=task, max_turns=max_turns, offered=offered)
+    client = scripted(following(plan), max_requests=15)
+    return run.call(code, client, task, tools, max_turns=max_turns)
 
 
 @exercise.scenario

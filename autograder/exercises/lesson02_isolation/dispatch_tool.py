@@ -8,11 +8,11 @@ from autograder.judging import (
     Exercise,
     Namespace,
     Run,
+    WatchedToolbox,
     files_using,
     following,
     scripted,
     shown,
-    toolbox_over,
 )
 from autograder.judging.repository import ToolRun
 from autograder.judging.texts import is_joined
@@ -66,20 +66,20 @@ def ask(code: Namespace, seed: int, situation: str, *turns: list[Call]) -> Quest
     markers = Markers(seed)
     question = f"Which old classes can we delete? {markers.new()}"
     plan = [*(Reply("I will look.", calls, "Next.") for calls in turns), Reply(markers.new())]
-    with toolbox_over(FILES) as tools:
-        tools.add(LOOKALIKE, lambda task: "Nobody was sent to do that.")
-        run = Question("run_main_agent", situation, question=question, schemas=plain(tools.schemas))
+    tools = WatchedToolbox(FILES)
+    tools.add(LOOKALIKE, lambda task: "Nobody was sent to do that.")
+    run = Question("run_main_agent", situation, question=question, schemas=plain(tools.schemas))
 
-        def subagent(task: str) -> str:
-            summary = markers.plant("It is used in two places.\nBoth are tests.\n" * 60)
-            tools.runs.append(ToolRun("dispatch", {"task": task}, summary, failed=False))
-            run.tasks.append(plain(task))
-            run.schemas_later += plain(tools.schemas)
-            return summary
-
-        run.call(code, scripted(following(plan), max_requests=10), question, tools, subagent)
+    def subagent(task: str) -> str:
+        summary = markers.plant("It is used in two places.\nBoth are tests.\n" * 60)
+        tools.runs.append(ToolRun("dispatch", {"task": task}, summary, failed=False))
+        run.tasks.append(plain(task))
         run.schemas_later += plain(tools.schemas)
-        return run
+        return summary
+
+    run.call(code, scripted(following(plan), max_requests=10), question, tools, subagent)
+    run.schemas_later += plain(tools.schemas)
+    return run
 
 
 @exercise.scenario

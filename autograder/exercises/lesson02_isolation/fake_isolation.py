@@ -6,7 +6,7 @@ from typing import Any
 
 from autograder.exercises.lesson02_isolation._main_window import dispatch_turn, main_history
 from autograder.exercises.lesson02_isolation._searches import Search
-from autograder.judging import Exercise, Namespace, Run, scripted, shown, toolbox_over
+from autograder.judging import Exercise, Namespace, Run, WatchedToolbox, scripted, shown
 from autograder.judging.texts import around, one_message_problem
 from cleanwindow import estimate_tokens
 from cleanwindow.messages import blocks_of, plain, strings_in
@@ -89,26 +89,26 @@ def dispatches(code: Namespace, seed: int) -> Iterator[Dispatch]:
     markers = Markers(f"{seed} main")
     history = main_history(markers)
     private = markers_in(history)
-    with toolbox_over({k: v for each in searches for k, v in each.sources.items()}) as tools:
-        for search in searches:
-            turn = dispatch_turn(search.task, markers)
-            history.append({"role": "assistant", "content": turn})
-            private = private + markers_in(turn[:-1])
-            run = Dispatch(
-                "handle_dispatch",
-                task=search.task,
-                is_long=search.replies == LONG,
-                private=private,
-                id=turn[-1].id,
-                before=plain(history),
-            )
-            run.call(code, scripted(search.reply, window=WINDOW), history, turn[-1], tools)
-            try:
-                run.after = plain(history)
-            except RecursionError:
-                run.error = "RecursionError: it put main_messages inside main_messages."
-                history, run.after = plain(run.before), run.before
-            yield run
+    tools = WatchedToolbox({k: v for each in searches for k, v in each.sources.items()})
+    for search in searches:
+        turn = dispatch_turn(search.task, markers)
+        history.append({"role": "assistant", "content": turn})
+        private = private + markers_in(turn[:-1])
+        run = Dispatch(
+            "handle_dispatch",
+            task=search.task,
+            is_long=search.replies == LONG,
+            private=private,
+            id=turn[-1].id,
+            before=plain(history),
+        )
+        run.call(code, scripted(search.reply, window=WINDOW), history, turn[-1], tools)
+        try:
+            run.after = plain(history)
+        except RecursionError:
+            run.error = "RecursionError: it put main_messages inside main_messages."
+            history, run.after = plain(run.before), run.before
+        yield run
 
 
 @exercise.scenario
@@ -122,8 +122,8 @@ def direct_calls(code: Namespace, seed: int) -> Iterator[Subagent]:
         situation, options = (f"max_turns={cap}", {"max_turns": cap}) if cap else ("", {})
         is_long = search.replies > (cap or LONG)
         run = Subagent("run_subagent", situation, task=search.task, is_long=is_long, max_turns=cap)
-        with toolbox_over(search.sources) as tools:
-            yield run.call(code, scripted(search.reply), search.task, tools, **options)
+        tools = WatchedToolbox(search.sources)
+        yield run.call(code, scripted(search.reply), search.task, tools, **options)
 
 
 def _leak_in(text: str, run: Subagent) -> str | None:

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
 
-from autograder.judging import Exercise, Namespace, Run, files_using, scripted, shown, toolbox_over
+from autograder.judging import (
+    Exercise,
+    Namespace,
+    Run,
+    WatchedToolbox,
+    files_using,
+    scripted,
+    shown,
+)
 from cleanwindow.messages import of_type
 from cleanwindow.mock.script import Call, Reply, StopReason
 from cleanwindow.reports import DELIVER_REPORT
@@ -71,14 +79,14 @@ def collect(code: Namespace, subagent: str, *plan: Reply, max_turns: int = 8) ->
     """The last reply of the plan repeats if the loop goes on."""
     replies = chain(plan, repeat(plan[-1]))  # By request, since a history may leave out a reply.
     client = scripted(lambda request: next(replies), max_requests=max_turns + 5)
-    with toolbox_over(FILES) as tools:
-        return Collection(
-            "collect_report",
-            f"max_turns={max_turns} and a subagent that {subagent}",
-            max_turns=max_turns,
-            planned=len(plan),
-            offered=[schema["name"] for schema in tools.schemas],
-        ).call(code, client, BRIEF, tools, max_turns)
+    tools = WatchedToolbox(FILES)
+    return Collection(
+        "collect_report",
+        f"max_turns={max_turns} and a subagent that {subagent}",
+        max_turns=max_turns,
+        planned=len(plan),
+        offered=[schema["name"] for schema in tools.schemas],
+    ).call(code, client, BRIEF, tools, max_turns)
 
 
 @exercise.scenario

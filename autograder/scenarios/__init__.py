@@ -1,1 +1,0 @@
-"""Scenario parts that several lessons share."""
