@@ -1,18 +1,15 @@
 """The site, built once by the real command for all the tests and workers that need it."""
 
 import os
+import shutil
 import subprocess
 import sys
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
-
-SUB_PATH = "/some/course/"
+from support.lite import static_host
 
 
 @pytest.fixture(scope="session")
@@ -41,21 +38,10 @@ def site(site_extra, tmp_path_factory):
     return folder
 
 
-class _UnderSubPath(SimpleHTTPRequestHandler):
-    def send_head(self):
-        return super().send_head() if self.path.startswith(SUB_PATH) else self.send_error(404)
-
-    def translate_path(self, path):
-        return super().translate_path(f"/{path.removeprefix(SUB_PATH)}")
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="session")
-def site_url(site):
-    """Where a plain static host serves the site. It ends with a slash."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_UnderSubPath, directory=site)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}{SUB_PATH}"
-        server.shutdown()
+def site_url(site, tmp_path_factory):
+    """Where a plain static host serves the site, below its top. It ends with a slash."""
+    host = tmp_path_factory.mktemp("host")
+    shutil.copytree(site, host / "some" / "course", copy_function=shutil.copyfile)
+    with static_host(host) as (url, _):
+        yield f"{url}some/course/"

@@ -124,8 +124,12 @@ def new_outputs_elsewhere_do_not_disturb_typing(lab):
 
 
 def both_versions_are_kept(lab):
+    first_cell(lab).locator(".cm-content").click()
     lab.page.evaluate(_WRITE_THEN_TYPE, [notebook_with("'theirs'"), "'mine'"])
     expect(first_cell(lab)).to_contain_text("'theirs'")
+    lab.page.keyboard.type("add x", delay=100)  # Outside an editor, these keys delete cells.
+    save(lab)
+    expect(lab.notebook.locator(".jp-CodeCell")).to_have_count(len(notebook_with("")["cells"]))
     found = sources(lab)
     assert found.pop(NAME) == "'theirs'"
     ((copy, source),) = found.items()

@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from autograder.course import COURSE
+from autograder.course import COURSE, lessons
 from autograder.errors import UserError
 from autograder.site import notebooks
 from autograder.site.pages import page_of
@@ -23,23 +23,22 @@ def lesson_of(folder, *sources):
 
 
 def test_work_in_the_checkout_is_not_published(tmp_path, monkeypatch):
-    mine, assignment = tmp_path / "mine", "07-handoffs"
-    for name in ("lessons", f"exercises/{assignment}", f"solutions/{assignment}"):
+    mine, lesson = tmp_path / "mine", next(each for each in lessons() if each.exercises)
+    for name in ("lessons", f"exercises/{lesson.id}", f"solutions/{lesson.id}"):
         shutil.copytree(COURSE / name, mine / name)
-    for path in (mine / "lessons" / "00-welcome.ipynb", *mine.glob("exercises/*/*.ipynb")):
+    for path in (mine / lesson.notebook, mine / lesson.assignment):
         notebook = nbformat.read(path, as_version=4)
         cell = next(cell for cell in notebook.cells if cell.cell_type == "code")
         cell.outputs = [new_output("stream", text="PRIVATE")]
-        cell.source += "# PRIVATE" * ("exercises" in path.name)
+        cell.source += "# PRIVATE" if "exercises" in path.name else ""
         nbformat.write(notebook, path)
     monkeypatch.setattr(notebooks, "COURSE", mine)
-    monkeypatch.setattr(notebooks, "LESSONS", mine / "lessons")
+    monkeypatch.setattr(notebooks.release, "read_lessons", lambda _: [lesson])
 
     notebooks.write_notebooks(tmp_path / "site")
 
-    (starter,) = tmp_path.glob("site/exercises/*/*.ipynb")
-    for path in (starter, tmp_path / "site" / "lessons" / "00-welcome.ipynb"):
-        text = path.read_text(encoding="utf-8")
+    for name in (lesson.notebook, lesson.assignment):
+        text = (tmp_path / "site" / name).read_text(encoding="utf-8")
         assert [word for word in ("PRIVATE", "SOLUTION", "Rubric") if word in text] == []
 
 

@@ -9,7 +9,7 @@ const THEMES = "@jupyterlab/apputils-extension:themes";
 // JupyterLab's own timer waits ten times as long as the last save took. A save that met a busy
 // computer would stop the next ones for most of a minute.
 async function saveOften(app, documents) {
-  const save = () => documents.autosave && saveOpenFiles(app).catch(console.error);
+  const save = () => documents.autosave && saveOpenFiles(app);
   document.addEventListener("visibilitychange", save);
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, MILLISECONDS_BETWEEN_SAVES));

@@ -7,10 +7,11 @@ const WRITE_MAP = `from pathlib import Path
 from autograder.course_map import write_page
 write_page(Path("/drive"))`;
 
-export async function saveOpenFiles(app) {
-  for (const { context } of [...app.shell.widgets("main")]) {
-    if (context?.canSave && context.model.dirty) await context.save();
-  }
+// JupyterLab shows the error of a save that fails.
+export function saveOpenFiles(app) {
+  const contexts = [...app.shell.widgets("main")].map(({ context }) => context);
+  const unsaved = contexts.filter((context) => context?.canSave && context.model.dirty);
+  return Promise.allSettled(unsaved.map((context) => context.save()));
 }
 
 function download(name, blob) {

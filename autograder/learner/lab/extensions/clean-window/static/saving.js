@@ -38,7 +38,7 @@ class OpenFile {
     context.ready.then(() => this.#noteLoaded());
     context.revert = () => revert.call(context).then(() => this.#noteLoaded());
     context.save = () => context.ready.then(() => inTurn(context.path, () => this.#save(save)));
-    // JupyterLab has no public way to answer its question. It is left for a file that is unreadable.
+    // JupyterLab has no public way to answer its question. It still asks about an unreadable file.
     context._raiseConflict = (file, content) =>
       file.last_modified === this.#comparedAt
         ? app.serviceManager.contents.save(context.path, content)
@@ -86,9 +86,8 @@ class OpenFile {
     await context.revert();
     // Neither Undo nor letters that were meant for an editor may now change the newer text.
     context.model.sharedModel.clearUndoHistory();
-    if (app.shell.currentWidget?.context === context) {
-      document.activeElement.closest(".jp-Notebook :focus, .jp-Notebook")?.blur();
-    }
+    const { currentWidget } = app.shell;
+    if (currentWidget?.context === context) currentWidget.node.querySelector(":focus")?.blur();
     return true;
   }
 }
