@@ -37,7 +37,7 @@ WORK = {
     "copied": ([fix("student 7")], "held", ""),
     "renamed": ([fix("student 7").replace("student 7", "student renamed")], "graded", "0"),
     "mistyped": ([fix("student mistypde", left=1)], "held", ""),
-    "undrawn": (["# I will draw it later."], "graded", "0"),
+    "undrawn": (["draw_case(student_id='undrawn')"], "graded", "0"),
     "easier": ([fix("practice 1-1")], "held", ""),
     "both": ([fix("student both", left=1), fix("practice 1-1")], "graded", "8"),
     "red1": ([fix("student red2")], "graded", "12"),
