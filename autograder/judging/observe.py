@@ -20,6 +20,7 @@ from cleanwindow.testing.offline import real_requests_blocked
 
 TIME_LIMIT = 20.0
 _TICK = 0.25
+NO_CASE = "No case was drawn. Run your draw_case(...) call, and then run the cell that it fills."
 
 Trouble = Literal["missing", "error", "timeout", "crashed", "held"]
 """Work is "held" for a person when the machine or the grader may be at fault. It has no score."""
@@ -78,10 +79,16 @@ def observe(
         return Observation(trouble="timeout", message=out_of_time(time_limit) + _stop(earlier))
 
 
+def no_case(exercise: Exercise, namespace: Namespace) -> Observation | None:
+    if exercise.cases and not any(name in namespace for name in exercise.names):
+        return Observation(trouble="missing", message=NO_CASE)
+    return None
+
+
 def undefined_names(exercise: Exercise, namespace: Namespace) -> Observation | None:
     if missing := [name for name in exercise.names if name not in namespace]:
         message = f"{' and '.join(missing)} must be defined. Run the cell with your answer first."
-        return Observation(trouble="missing", message=message)
+        return no_case(exercise, namespace) or Observation(trouble="missing", message=message)
     return None
 
 

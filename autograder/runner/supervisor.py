@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from autograder.judging.exercise import exercise_named, gave_up_waiting
-from autograder.judging.observe import Observation, Trouble, out_of_time
+from autograder.judging.observe import NO_CASE, Observation, Trouble, out_of_time
 from autograder.judging.verdict import Verdict, judge
 from autograder.notebooks.submission import Submission
 from autograder.runner.limits import Limits
@@ -77,6 +77,9 @@ class Supervisor:
     @property
     def notes(self) -> list[str]:
         notes = [failure.message for failure in self._failures.values()]
+        for name, result in self.results.items():
+            if result.verdict.message == NO_CASE:  # Then each cell that uses the case fails too.
+                notes = [f"{name}: no case was drawn.", *(e for e in notes if "NameError" not in e)]
         if len(notes) > MOST_NOTES:
             notes[MOST_NOTES:] = ["More statements failed."]
         return notes

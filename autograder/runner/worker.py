@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from autograder.judging.attempts import describe, error_watchers
 from autograder.judging.exercise import exercise_named
-from autograder.judging.observe import Observation, observe
+from autograder.judging.observe import Observation, no_case, observe
 from autograder.notebooks.cells import names_defined
 from autograder.notebooks.statements import ANY_NAME, DEFINITIONS, Statement, needed
 from autograder.runner.causes import cause_of
@@ -80,6 +80,7 @@ class Worker:
         Needs(failed=[self._failed[each] for each in behind if each.failed]).send(self._events)
         if missing:
             seen = Observation(trouble="missing", message=f"Nothing defines {missing}.")
+            seen = no_case(exercise, namespace) or seen
         else:  # The grader keeps the time.
             self._watching = True
             seen = observe(exercise, namespace, self._waiting[exercise_id], math.inf, self._is_slow)

@@ -37,6 +37,8 @@ def served(tmp_path_factory):
         with jupyter_server(command, scratch, cwd=course.root) as server, chromium_page() as page:
             url = server["url"]
             page.route(lambda target: not target.startswith(url), lambda route: route.abort())
+            # The formgrader sets up its keys only if it got MathJax from the web.
+            page.add_init_script("MathJax = {Hub: {Startup: {signal: {Interest() {}}}}}")
             page.goto(f"{url}api/me?token={server['token']}")  # Logs in.
             yield SimpleNamespace(course=course, page=page, url=f"{url}formgrader")
 
