@@ -81,13 +81,13 @@ class Course:
             )
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait: bool = True) -> Iterator[None]:
         """Goes around all that a command does in the folder, once. It keeps other runs out, and
         makes a UserError of a locked gradebook, a read-only folder or a full disk.
         """
         try:
             self._require_writable()
-            with self._lock(), database.explaining_errors(self.gradebook_file):
+            with self._lock(wait), database.explaining_errors(self.gradebook_file):
                 if self.gradebook_file.exists():
                     database.require_writable(self.gradebook_file)
                 staging.finish(self.root)
@@ -107,12 +107,15 @@ class Course:
             raise
 
     @contextmanager
-    def _lock(self) -> Iterator[None]:
+    def _lock(self, wait: bool) -> Iterator[None]:
         """SQLite's lock works on every system, and ends with the process that holds it."""
-        path = self.root / _LOCK
-        with database.explaining_errors(path), closing(sqlite3.connect(path, timeout=0)) as lock:
+        path, seconds = self.root / _LOCK, database.PATIENCE_SECONDS if wait else 0
+        with (
+            database.explaining_errors(path),
+            closing(sqlite3.connect(path, timeout=seconds)) as db,
+        ):
             try:
-                lock.execute("BEGIN IMMEDIATE")
+                db.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise

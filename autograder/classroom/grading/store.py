@@ -15,7 +15,7 @@ from typing import Any
 
 from nbgrader import api
 from nbgrader.preprocessors import AssignLatePenalties
-from sqlalchemy import Connection, Executable, Table, bindparam, delete, select, update
+from sqlalchemy import Connection, Executable, Select, Table, bindparam, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
 from traitlets.config import Config
 
@@ -33,11 +33,11 @@ _SUBMISSIONS, _NOTEBOOKS = api.SubmittedAssignment.__table__, api.SubmittedNoteb
 _GRADES, _COMMENTS, _CELLS = api.Grade.__table__, api.Comment.__table__, api.BaseCell.__table__
 
 _HANDED_IN = _SUBMISSIONS.join(_NOTEBOOKS).join(_ASSIGNMENTS)
-_READ_SUBMISSIONS = select(
+_READ_SUBMISSIONS: Select[Any] = select(
     _SUBMISSIONS.c["id", "student_id", "timestamp", "extension"],
     _NOTEBOOKS.c.id.label("notebook_id"),
     _ASSIGNMENTS.c["name", "duedate"],
-    RECORDS.c["format", "record"],
+    RECORDS,
 ).select_from(_HANDED_IN.outerjoin(RECORDS, RECORDS.c.submission_id == _SUBMISSIONS.c.id))
 _READ_GRADES, _READ_COMMENTS = (
     select(table, _CELLS.c.name).select_from(
@@ -97,9 +97,9 @@ class Store:
         return works
 
     def students(self, only: str = "") -> list[Student]:
-        query = select(_STUDENTS.c["id", "first_name", "last_name", "email"]).order_by("id")
+        query = select(_STUDENTS).order_by("id")
         rows = self._db.execute(query.filter_by(id=only) if only else query)
-        return [Student(*(value or "" for value in row)) for row in rows]
+        return [Student(e.id, e.first_name or "", e.last_name or "", e.email or "") for e in rows]
 
     def save(self, graded: Work) -> Work:
         """Puts it in place of the stored work, and returns it as it is now stored."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nbgrader.api import BaseCell, Comment, Grade, SubmittedNotebook
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, false, select, update
 
 from autograder.classroom.course import Course
 from autograder.classroom.database import RECORDS
@@ -20,8 +20,9 @@ def upgrade(course: Course, db: Connection) -> None:
     if not db.execute(select(RECORDS.c.format).where(_OLD).limit(1)).all():
         return
     course.back_up_gradebook()
-    taken = update(RECORDS).where(_OLD).values(format=RECORDS.c.format).returning(RECORDS)
-    for submission, version, record in db.execute(taken).all():  # Writing takes the lock first.
+    db.execute(delete(RECORDS).where(false()))  # Any write takes the lock.
+    for row in db.execute(select(RECORDS).where(_OLD)).all():
+        submission, version, record = row.submission_id, row.format, row.record
         if version == 1:
             record |= {"judged_by": record.pop("paper"), "earlier_marks": []}
             if record["status"] == "grader-error":

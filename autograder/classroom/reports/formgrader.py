@@ -143,7 +143,7 @@ class Api(BaseApiHandler):  # type: ignore[misc]
     def _follow(self, student: str, assignment: str) -> None:
         """After a change to one student's work or, with no student, to a due date or a name."""
         try:
-            with self.course.locked():
+            with self.course.locked(wait=False):
                 refresh(self.course, student=student)
         except Busy:
             IOLoop.current().call_later(_RETRY_SECONDS, self._follow, student, assignment)

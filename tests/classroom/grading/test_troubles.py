@@ -73,7 +73,8 @@ def test_an_error_in_the_settings_exports_no_wrong_score(course, runner_double):
     assert scores(course)["007"] == ("not-graded", "")
 
 
-def test_two_runs_at_once(course, every_command_says):
+def test_two_runs_at_once(course, every_command_says, monkeypatch):
+    monkeypatch.setattr(database, "PATIENCE_SECONDS", 0)
     with course.locked():
         every_command_says("Another run is working")
     assert autograder("grade") == 0
