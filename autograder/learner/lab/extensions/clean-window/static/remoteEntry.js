@@ -8,7 +8,11 @@
     init() {},
     async get() {
       const { keepSavedText } = await import(new URL("saving.js", here));
-      const plugins = [{ id: "clean-window:saving", autoStart: true, activate: keepSavedText }];
+      const { saveFromWidgets } = await import(new URL("shortcuts.js", here));
+      const plugins = [
+        { id: "clean-window:saving", autoStart: true, activate: keepSavedText },
+        { id: "clean-window:shortcuts", autoStart: true, activate: saveFromWidgets },
+      ];
       return () => ({ __esModule: true, default: plugins });
     },
   };
