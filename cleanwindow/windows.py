@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -59,17 +59,10 @@ class _Conversation:
     tokens_seen: int = 0
 
 
-def window_of(name: str, messages: list[Json], summaries: Iterable[str] = ()) -> Window:
-    """A window holding these well-formed messages. A result that is a summary is drawn as one."""
-    known = list(summaries)
-    return Window(
-        name,
-        [
-            _block(message["role"], block, 1, known)
-            for message in messages
-            for block in blocks_of(message["content"])
-        ],
-    )
+def window_of(name: str, messages: list[Json]) -> Window:
+    """A window holding these well-formed messages."""
+    blocks = ((each["role"], block) for each in messages for block in blocks_of(each["content"]))
+    return Window(name, [_block(role, block, 1, []) for role, block in blocks])
 
 
 def windows_of(exchanges: Sequence[Exchange], names: Sequence[str] = ()) -> list[Window]:
