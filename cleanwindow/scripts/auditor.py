@@ -152,8 +152,8 @@ class Auditor:
                     Finding(claim=f"{each['claim']}, as noted", source=each["source"])
                     for each in real[:1]
                 ]
-            case "wrong line" if real:  # Less its last digit, which a loose match accepts.
-                return [Finding(claim=real[0]["claim"], source=real[0]["source"][:-1])]
+            case "wrong line" if real:  # Past the end of the file, so no tool showed it.
+                return [Finding(claim=real[0]["claim"], source=real[0]["source"] + "0")]
             case "made-up file":
                 return [Finding(claim=claim(self._name, "pay"), source=f"{service}payments.py:14")]
         return []

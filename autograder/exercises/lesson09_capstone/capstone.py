@@ -222,8 +222,8 @@ def survives_bad_reports(run: Audit) -> str | None:
 def verifies_sources(run: Audit) -> str | None:
     if false := run.false_claims:
         advice = "Keep a finding only if a tool showed its source to the subagent."
-        if longer := [each for each in run.calls if all(map(each.startswith, false))]:
-            advice = f"It is only the start of {longer[0]}, so compare whole sources."
+        if similar := [each for each in run.calls if all(e.startswith(each) for e in false)]:
+            advice = f"It only starts like {similar[0]}, so compare whole sources."
         return f"`findings` holds {' and '.join(false[:2])}, where there is no call.\n{advice}"
     beside = [each for each in run.missed if run.faults.get(service_of(each)) == "wrong line"]
     return _lacks(run, beside) if run.findings else None
