@@ -5,7 +5,7 @@ import symtable
 from collections.abc import Iterator, Sequence
 from types import ModuleType
 
-from autograder.judging.exercise import Namespace
+from autograder.judging.runs import Namespace
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)

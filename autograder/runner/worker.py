@@ -31,12 +31,12 @@ from cleanwindow.windows import preview_of
 
 
 class _TooEarly(NamedTuple):
-    """A statement that failed because `name` was not defined. `index` counts those before it."""
+    """A statement that failed because `name` was not defined. `place` counts those before it."""
 
     name: str
     node: ast.stmt
     filename: str
-    index: int
+    place: int
 
 
 class Worker:
@@ -131,7 +131,7 @@ class Worker:
             if not (early := next(ready, None)):
                 return
             self._too_early.remove(early)
-            first, *later = self._statements[early.index :]
+            first, *later = self._statements[early.place :]
             targets = first.binds or first.alters - {early.name}
             if not targets or targets.difference(*(each.binds for each in later if each.replaces)):
                 at = Began(step=step, statement=number)
