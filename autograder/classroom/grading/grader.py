@@ -67,7 +67,6 @@ class ClassGrader(Configurable):
         names = {folder.name for folder in folders}
         scorers = {name: Scorer(store, name, self.version) for name in names}
         self.cautions = {name: scorer.cautions for name, scorer in scorers.items()}
-        enrolled = {student.id for student in store.students()}
         queue: deque[tuple[Work, Future[Work]]] = deque()
         # One more than the cores, since a worker also waits for pipes and the disk.
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -76,10 +75,10 @@ class ClassGrader(Configurable):
         def save_all_but(count: int) -> Iterator[Work]:
             while len(queue) > count:
                 before, future = queue.popleft()
+                enrolled = before.student_id in store.students
                 work = store.save(future.result())
                 remarks = _changes(before, work)
-                if work.student_id not in enrolled:
-                    enrolled.add(work.student_id)
+                if not enrolled:
                     remarks.append("Not on the roster, and added to the gradebook.")
                 yield replace(work, remarks=remarks)
 

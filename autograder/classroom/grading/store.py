@@ -57,12 +57,16 @@ def open_store(course: Course, config: Config | None = None) -> Iterator["Store"
 
 
 class Store:
-    """Whoever saves or settles holds the course's lock."""
+    """Whoever saves or settles holds the course's lock. After an error, open it again."""
 
     def __init__(
         self, course: Course, gradebook: api.Gradebook, db: Connection, config: Config | None
     ) -> None:
         self.course, self._db, self._config = course, db, config
+        self.students = {
+            row.id: Student(row.id, row.first_name or "", row.last_name or "", row.email or "")
+            for row in db.execute(select(_STUDENTS).order_by("id"))
+        }
         self._notebooks = {e.name: e.notebooks[0] for e in gradebook.assignments if e.notebooks}
         self.questions = {
             assignment: {
@@ -84,9 +88,9 @@ class Store:
             for row in self._db.execute(query.where(*only)) if stored else ():
                 rows[row.notebook_id].append(row)
 
-        works, students = [], self.students(student) or ([Student(student)] if student else [])
+        works, one = [], [self.students.get(student, Student(student))]
         for name in [assignment] if assignment else self.questions:
-            for each in students:
+            for each in one if student else self.students.values():
                 folder = self.course.submitted / each.id / name
                 fingerprint = fingerprint_of(folder) if folder.is_dir() else ""
                 work = Work(each, name, self.questions[name], fingerprint)
@@ -96,49 +100,46 @@ class Store:
                 works.append(work)
         return works
 
-    def students(self, only: str = "") -> list[Student]:
-        query = select(_STUDENTS).order_by("id")
-        rows = self._db.execute(query.filter_by(id=only) if only else query)
-        return [Student(e.id, e.first_name or "", e.last_name or "", e.email or "") for e in rows]
-
     def save(self, graded: Work) -> Work:
         """Puts it in place of the stored work, and returns it as it is now stored."""
         student, assignment = graded.student_id, graded.assignment
-        try:
-            # Any write takes the lock, so the formgrader saves no mark between reading and writing.
-            self._db.execute(_ENROL, {"id": student})
-            (stored,) = self.read(student, assignment)
-            self._write(graded.in_place_of(stored), stored)
-            (work,) = self.read(student, assignment)
-            if work != stored:
-                self.course.withdraw(student, assignment)
-            remove_autograded(self.course, work)  # Until it is back, `grade` runs the work again.
-            self._db.commit()
-        finally:
-            self._db.rollback()
-        work = replace(work, notebook=graded.notebook, remarks=graded.remarks)
+        # Any write takes the lock, so the formgrader saves no mark between reading and writing.
+        self._db.execute(_ENROL, {"id": student})
+        (stored,) = self.read(student, assignment)
+        self._write(graded.in_place_of(stored), stored)
+        (work,) = self.read(student, assignment)
+        if work != stored:
+            self.course.withdraw(student, assignment)
+        remove_autograded(self.course, work)  # Until it is back, `grade` runs the work again.
+        self._db.commit()
+        self.students[student], work = work.student, replace(work, notebook=graded.notebook)
         write_autograded(self.course, work)
         return work
 
     def settle(self, student: str = "") -> list[Work]:
         """Reads, and brings nbgrader's tables in line with files, marks and dates that changed."""
-        works, installed = self.read(student), self.course.assignment_ids
-        for index, work in enumerate(works):
-            replaced = work.record.status != "not-graded" and not work.is_current
-            if replaced and work.assignment in installed:
-                works[index] = self.save(replace(work, record=Record(), scores={}))
+        works = {(work.student_id, work.assignment): work for work in self.read(student)}
         # The formgrader keeps this column in step with a mark. A script often does not.
         marked = _GRADES.c.needs_manual_grade, _GRADES.c.manual_score.is_not(None)
         self._db.execute(update(_GRADES).where(*marked).values(needs_manual_grade=False))
+        changed = {work.assignment for work in works.values() if work.is_replaced}
+        for assignment in changed.intersection(self.course.assignment_ids):
+            for stored in self.read(student, assignment):  # Again, now that no mark can be saved.
+                if stored.is_replaced:
+                    emptied = replace(stored, record=Record(), scores={}).in_place_of(stored)
+                    works[stored.student_id, assignment] = emptied
+                    self._write(emptied, stored)
+                    self.course.withdraw(stored.student_id, assignment)
+                    remove_autograded(self.course, stored)
         penalties = [
             {"row": work.notebook_id, "late_submission_penalty": work.penalty or None}
-            for work in works
+            for work in works.values()
             if work.is_current
         ]
         if penalties:
             self._db.execute(update(_NOTEBOOKS).filter_by(id=bindparam("row")), penalties)
         self._db.commit()
-        return works
+        return list(works.values())
 
     def _write(self, work: Work, stored: Work) -> None:
         notebook, run = self._notebooks[work.assignment], self._db.execute

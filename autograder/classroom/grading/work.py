@@ -112,6 +112,11 @@ class Work:
         """Whether what is stored is about the files in submitted/. If not, none of it counts."""
         return bool(self.fingerprint) and self.record.fingerprint == self.fingerprint
 
+    @property
+    def is_replaced(self) -> bool:
+        """Whether the gradebook still has scores for files that have changed or gone."""
+        return self.record.status != "not-graded" and not self.is_current
+
     @cached_property
     def status(self) -> Status:
         if not self.is_current:

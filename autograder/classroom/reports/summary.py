@@ -29,7 +29,8 @@ def problems_of(work: Work) -> list[str]:
 
 def repairs_of(work: Work) -> list[str]:
     by_hand = work.has_scores and work.record.status in ("held", "unreadable")
-    return work.record.repairs + (["Marked by hand."] if by_hand else [])
+    repairs = work.record.repairs if work.is_current else []
+    return repairs + (["Marked by hand."] if by_hand else [])
 
 
 def points_given(mark: Mark) -> str:

@@ -39,7 +39,7 @@ def row_of(course: Course, work: Work) -> Row:
         "late_penalty": work.penalty if work.has_scores else None,
         "marked_late": "yes" if history and history[-1].late else "",
         "detail": " ".join(" ".join(problems_of(work) + repairs_of(work)).split()),
-        "flags": " ".join(work.record.flags),
+        "flags": " ".join(work.record.flags if work.is_current else []),
     }
     return {name: _cell(value) for name, value in values.items()}
 
