@@ -130,6 +130,8 @@ class Formgrader(Preprocessor):
             formgrader.serve(ServerApp.instance().web_app, self._course)
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
-        if "submission_id" in resources:  # Any other page may be for a student.
-            formgrader.add_notes(nb, self._course, resources["student"], resources["assignment_id"])
+        assignment = resources.get("assignment_id")
+        # A page without this key is not the formgrader's, and may be for a student.
+        if "submission_id" in resources and assignment in self._course.assignment_ids:
+            formgrader.add_notes(nb, self._course, resources["student"], assignment)
         return nb, resources

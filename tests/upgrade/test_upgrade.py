@@ -3,10 +3,13 @@
 import csv
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 import tarfile
 import zipfile
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +18,7 @@ from support.course_folder import contents
 from support.marking import mark, marker_notes
 
 from autograder.classroom.course import Course
+from autograder.classroom.grading.store import open_store
 from autograder.cli import main
 from autograder.course import COURSE
 from autograder.course_map import course_map
@@ -156,6 +160,23 @@ def test_marks_under_review_are_shown_to_the_marker_and_count_once_given_again(c
 
 
 @pytest.mark.parametrize("stored", ["36ef7df"], indirect=True)
+def test_points_that_were_never_confirmed_do_not_return_with_their_answer(course):
+    """As when the answer under review had been replaced once more."""
+    with closing(sqlite3.connect(course / "gradebook.db")) as gradebook, gradebook:
+        for key, text in gradebook.execute("SELECT rowid, record FROM clean_window_record"):
+            if len((record := json.loads(text))["outdated_marks"]) == 2:
+                for each in record["earlier_marks"]:
+                    answer = record["answers"].get(each["name"], each["answer"])
+                    each |= {"answer": answer, "outdated": True}
+                changed = [json.dumps(record), key]
+        gradebook.execute("UPDATE clean_window_record SET record=? WHERE rowid=?", changed)
+    with open_store(Course(course)) as store:
+        (work,) = store.read("review", ASSIGNMENT)
+    again = work.in_place_of(replace(work, marks={}))
+    assert again.status == "held" and again.to_review["isolation-written"].extra_credit == 2
+
+
+@pytest.mark.parametrize("stored", ["36ef7df"], indirect=True)
 def test_groups_and_held_work_are_returned_as_before(course):
     def returned():
         with zipfile.ZipFile(Course(course).feedback_zip(ASSIGNMENT)) as archive:
@@ -228,11 +249,10 @@ def test_nbgrader_generate_assignment_still_makes_the_same_starters(course):
 
     before = take_grades(course)
     name = f"{ASSIGNMENT}/{NOTEBOOK}.ipynb"
+    released = (course / "release" / name).read_bytes()
     (course / "release" / name).unlink()
     assert nbgrader("generate_assignment", ASSIGNMENT, "--force").returncode == 0
-    with zipfile.ZipFile(course / "handouts" / f"{ASSIGNMENT}.zip") as handout:
-        handed_out = handout.read(f"exercises/{name}")
-    assert sources((course / "release" / name).read_bytes()) == sources(handed_out)
+    assert sources((course / "release" / name).read_bytes()) == sources(released)
     assert main(["export"]) == 0
     assert take_grades(course) == before
 

@@ -1,3 +1,5 @@
+// Runs in the formgrader's page for one submission. `notes` is the HTML of the marker's notes.
+
 // The formgrader's number fields drop a comma or a slash, so that 2,5 is saved as 25.
 const NUMBER = /^(\d+\.?\d*|\.\d+)$/;
 const { save, animateSaving } = GradeUI.prototype;

@@ -155,18 +155,20 @@ class Api(BaseApiHandler):  # type: ignore[misc]
 
     def _correct_totals(self, rows: list[Json]) -> None:
         """nbgrader's sums leave out late penalties, and count scores that wait for a person."""
-        totals = defaultdict(list)
+        by_id = defaultdict(list)
+        by_name: dict[str, list[float]] = {}
         with open_store(self.course) as store:
-            works = store.read()
+            works = [work for work in store.read() if work.is_current]
         for assignment in self.course.assignment_ids:
-            notebook = Path(self.course.notebook_name(assignment)).stem
-            for work in (e for e in works if e.assignment == assignment and e.is_current):
-                for key in (work.submission_id, work.notebook_id, work.student_id):
-                    totals["id", key].append(work.total)
-                for key in (assignment, notebook):
-                    totals["name", key].append(work.total)
+            totals = [work.total for work in works if work.assignment == assignment]
+            by_name[assignment] = by_name[Path(self.course.notebook_name(assignment)).stem] = totals
+        for work in works:
+            for key in (work.submission_id, work.notebook_id, work.student_id):
+                by_id[key].append(work.total)
         for row in rows:
+            if "name" in row and row["name"] not in by_name:
+                continue  # An assignment of the instructor's own.
             if "score" in row:
-                row["score"] = sum(totals["id", row["id"]])
+                row["score"] = sum(by_id[row["id"]])
             if "average_score" in row:
-                row["average_score"] = fmean(totals["name", row["name"]] or [0])
+                row["average_score"] = fmean(by_name[row["name"]] or [0])

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from statistics import fmean
 from types import SimpleNamespace
 
 import pytest
@@ -201,3 +202,6 @@ def test_one_total_everywhere_and_no_stale_file(served, course):
         page.goto(f"{served.url}/{path}")
         score = page.locator("tr", has_text=row).locator("td.score")
         expect(score).to_have_text(f"{total} / {ALL + 6}")
+    listed = page.request.get(f"{served.url}/api/submissions/{ASSIGNMENT}").json()
+    (assignment,) = page.request.get(f"{served.url}/api/assignments").json()
+    assert assignment["average_score"] == pytest.approx(fmean(each["score"] for each in listed))

@@ -46,6 +46,7 @@ def test_an_obstacle_is_one_line_and_changes_no_work(
     tmp_path, monkeypatch, capsys, obstacle, message
 ):
     course = enter_course(tmp_path, monkeypatch)
+    monkeypatch.setattr("autograder.classroom.database.PATIENCE_SECONDS", 0)
     collect({"007.ipynb": b"first"})
     with obstacle(course):
         assert collect({"007.ipynb": b"second"}) == autograder("export") == 2
