@@ -75,6 +75,7 @@ def test_a_model_without_a_price_has_no_forecast():
         ({"window": 100_000}, "cheaper from the start"),
         ({"steps": 4}, "cheaper from later turn 1."),
         ({"steps": 1, "result": 10_000}, "cheaper from later turn 2."),
+        ({"steps": 4, "caching": True}, "cheaper from later turn 34."),
         ({"steps": 4, "result": 200}, "not cheaper"),
         ({"caching": True}, "not cheaper"),
         ({"summary": 5_000}, "not cheaper"),
