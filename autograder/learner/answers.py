@@ -18,12 +18,16 @@ FOLDER = "my-answers"
 
 def keep(course: Path, exercise_id: str, program: str) -> bool:
     """Returns whether the answer is new."""
-    kept = _versions(course, exercise_id)
-    content = program.encode(errors="replace")
-    if content in (path.read_bytes() for path in kept.values()):
+    if holding(course, exercise_id, program):
         return False
-    write_whole(course / FOLDER / f"{exercise_id}-{max(kept, default=0) + 1}.py", content)
+    number = max(_versions(course, exercise_id), default=0) + 1
+    write_whole(course / FOLDER / f"{exercise_id}-{number}.py", program.encode(errors="replace"))
     return True
+
+
+def holding(course: Path, exercise_id: str, program: str) -> Path | None:
+    kept = _versions(course, exercise_id).values()
+    return next((path for path in kept if text_of(path) == program), None)
 
 
 def latest(course: Path, exercise_id: str) -> Path | None:

@@ -1,15 +1,13 @@
 """`draw_case` and `show_fix`, as a learner calls them in assignment 10."""
 
-import ast
 import difflib
 import secrets
-from typing import Any
 
 from autograder.errors import UserError
 from autograder.exercises.lesson10_leaks._cases import LEVELS, case_named, id_key
 from autograder.judging.runs import Namespace
 from autograder.learner.calls import callers_names, usage
-from autograder.learner.kernel import current_shell
+from autograder.learner.kernel import current_shell, replace_cell
 from autograder.notebooks.assignments import assignment_with
 
 _HOW = 'In a class, run draw_case(student_id="your id"). On your own, run draw_case(level=1).'
@@ -29,11 +27,11 @@ def draw_case(
     case = case_named(_case_id(student_id, level, number))
     assert case
     source = case.source(case.leaks)
-    shell = current_shell()
-    if not hasattr(shell, "kernel"):
+    if not hasattr(current_shell(), "kernel"):
         print(source)
         return
-    _replace_cell(shell, source)
+    assignment = assignment_with("case-file")
+    replace_cell("draw_case", source, given=assignment.starter("case-file") if assignment else "")
     _drawn.append(case.id)
     leaks = ("one leak", "two leaks", "three leaks")[len(case.leaks) - 1]
     print(f"This cell now holds the case “{case.id}”, which has {leaks}. Run the cell again.")
@@ -78,30 +76,3 @@ def _case_id(student_id: str | int | None, level: int | None, number: int | None
     if number is not None and number < 0:
         raise UserError('For the case "practice 2-345", give level=2 and number=345.')
     return f"practice {level}-{secrets.randbelow(100_000) if number is None else number}"
-
-
-def _replace_cell(shell: Any, source: str) -> None:
-    if not _is_only_a_draw(shell.history_manager.input_hist_raw[-1]):
-        raise UserError(
-            "A case replaces its cell, and this cell holds more than the call. "
-            "Nothing was changed. Run draw_case in a cell of its own."
-        )
-    # What ipykernel's set_next_input sends. JupyterLite's kernel passes it on too, but its own
-    # set_next_input sends nothing.
-    payload = {"source": "set_next_input", "text": source, "replace": True}
-    shell.payload_manager.write_payload(payload)
-
-
-def _is_only_a_draw(cell: str) -> bool:
-    """The starter's comment may go. A learner's own comments are work."""
-    assignment = assignment_with("case-file")
-    given = assignment.starter("case-file").splitlines() if assignment else []
-    rest = "\n".join(line for line in cell.splitlines() if line.strip() not in given).strip()
-    try:
-        call = ast.parse(rest, mode="eval").body
-    except SyntaxError:
-        return False
-    match call:
-        case ast.Call(func=ast.Name(id="draw_case") | ast.Attribute(attr="draw_case")):
-            return ast.get_source_segment(rest, call) == rest
-    return False

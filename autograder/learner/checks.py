@@ -17,7 +17,7 @@ from autograder.learner.calls import callers_names, usage
 from autograder.learner.cases import say_which_case
 from autograder.learner.copying import handout_page
 from autograder.learner.excerpt import excerpt
-from autograder.learner.kernel import CheckFailed, Kernel, current_shell
+from autograder.learner.kernel import CheckFailed, watched_kernel
 from autograder.notebooks.assignments import assignment_with
 from cleanwindow.views.markup import template
 from cleanwindow.views.static import StaticView
@@ -43,7 +43,6 @@ _KEPT = template("""
 """)
 
 _hints_seen: Counter[tuple[str, Hints]] = Counter()
-_kernel = Kernel(current_shell()) if current_shell() else None
 
 
 @usage('Run check("name"), with the exercise\'s name in quotes, or check("name", seed=7).')
@@ -57,7 +56,7 @@ def check(exercise_id: str, seed: int | None = None) -> None:
     namespace = callers_names()
     if exercise.cases:
         say_which_case(namespace)
-    verdict = judge(exercise, seed, observe(exercise, namespace, seed))
+    verdict = verdict_on(exercise, namespace, seed)
     _show(verdict_html(verdict), verdict_text(verdict))
     if course := progress.course_folder():
         try:
@@ -89,6 +88,10 @@ def hint(exercise_id: str, level: int | None = None) -> None:
     _show(_HINT.render(heading=heading, parts=_CODE.split(text)), f"{heading}\n{text}")
 
 
+def verdict_on(exercise: Exercise, namespace: Namespace, seed: int) -> Verdict:
+    return judge(exercise, seed, observe(exercise, namespace, seed))
+
+
 def _hints_for(exercise: Exercise, namespace: Namespace) -> Hints:
     if exercise.cases and (evidence := observe(exercise, namespace, seed=0).get("evidence")):
         return exercise.cases.hints(evidence) or exercise.hints
@@ -99,7 +102,7 @@ def _remember(course: Path, exercise: Exercise, verdict: Verdict, namespace: Nam
     if verdict.held:
         return
     assignment = assignment_with(exercise.id)
-    program = excerpt(_kernel.cells(), exercise.names, namespace) if _kernel else ""
+    program = excerpt(watched_kernel.cells(), exercise.names, namespace) if watched_kernel else ""
     if verdict.score == 0 and answers.is_within(program, assignment.cells if assignment else []):
         return  # Running the starter is no attempt.
     is_new = False

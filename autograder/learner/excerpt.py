@@ -1,7 +1,7 @@
 """An answer as a program of its own, cut from all the cells that ran."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from autograder.judging.runs import Namespace
 from autograder.learner.kernel import Cell
@@ -13,10 +13,14 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 def excerpt(cells: Sequence[Cell], names: Sequence[str], namespace: Namespace) -> str:
     """A program that defines the names as the cells left them. Empty if no cell defined them."""
     texts = statements_in(cells)
+    return excerpt_text({each: texts[each] for each in needed(list(texts), names, namespace)})
+
+
+def excerpt_text(texts: Mapping[Statement, str]) -> str:
     program, above = "", None
-    for statement in needed(list(texts), names, namespace):
+    for statement, text in texts.items():
         program += _gap(above.node, statement.node) if above else ""
-        program, above = f"{program}{texts[statement]}\n", statement
+        program, above = f"{program}{text}\n", statement
     return program
 
 

@@ -1,5 +1,6 @@
 """Watches a notebook's kernel: remembers the code that ran, and lets Run All pass unsolved work."""
 
+import ast
 import re
 import sys
 import traceback
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
+from autograder.errors import UserError
 from autograder.judging.exercise import exercise_ids
 from cleanwindow.errors import NoTraceback
 
@@ -77,3 +79,34 @@ class Kernel:
 def current_shell() -> Any:
     """None in a script, which has not loaded IPython and should not wait for it."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+def replace_cell(function: str, source: str, given: str = "") -> None:
+    """Puts `source` in place of the running cell, if that holds only a call and `given` lines."""
+    shell, lines = current_shell(), given.splitlines()
+    cell = shell.history_manager.input_hist_raw[-1]
+    rest = "\n".join(line for line in cell.splitlines() if line.strip() not in lines).strip()
+    if not _is_only_a_call(function, rest):
+        raise UserError(
+            f"{function} replaces its cell, and this cell holds more than the call. "
+            f"Nothing was changed. Run {function} in a cell of its own."
+        )
+    # What ipykernel's set_next_input sends. JupyterLite's kernel passes it on too, but its own
+    # set_next_input sends nothing.
+    payload = {"source": "set_next_input", "text": source, "replace": True}
+    shell.payload_manager.write_payload(payload)
+
+
+def _is_only_a_call(function: str, code: str) -> bool:
+    """A comment beside it is the learner's work."""
+    try:
+        call = ast.parse(code, mode="eval").body
+    except SyntaxError:
+        return False
+    match call:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if name == function:
+            return ast.get_source_segment(code, call) == code
+    return False
+
+
+watched_kernel = Kernel(current_shell()) if current_shell() else None

@@ -10,6 +10,7 @@ _REGION = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _STARTER_LINE = re.compile(r"^[ \t]*# starter: ?(.*)$", re.MULTILINE)
+_MARKER_LINE = re.compile(r"^[ \t]*(#+ (BEGIN|END) SOLUTION|# starter:.*)$\n?", re.MULTILINE)
 _STUB = ["# YOUR CODE HERE", "raise NotImplementedError"]
 
 
@@ -19,3 +20,8 @@ def starter_of(solution: str) -> str:
         return "\n".join((region["indent"] + line).rstrip() for line in lines)
 
     return _REGION.sub(replace, solution)
+
+
+def without_markers(solution: str) -> str:
+    """The solution as a learner would have typed it."""
+    return _MARKER_LINE.sub("", solution)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import httpx2
@@ -17,7 +17,7 @@ from cleanwindow.mock.cache import PromptCache
 from cleanwindow.mock.compose import compose, cut_to
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.rules import accept, check_answerable
-from cleanwindow.mock.script import Failure, Reply, Script
+from cleanwindow.mock.script import LOST_CONNECTION, Failure, Reply, Script
 from cleanwindow.mock.stream import response_to
 from cleanwindow.models import model_named
 
@@ -97,19 +97,23 @@ class MockAPI:
         path = http_request.url.path
         if path not in ("/v1/messages", "/v1/messages/count_tokens"):
             problem = f"The mocked client answers messages and count_tokens only, not {path}."
-            return _error_response(ApiError(status=404, rule=None, message=problem))
-        body = json.loads(http_request.content)
+            return error_response(ApiError(status=404, rule=None, message=problem))
+        try:
+            body = dict(json.loads(http_request.content))
+        except (ValueError, TypeError, RecursionError):
+            problem = "The body must be a JSON object, sent with a content-length."
+            return error_response(ApiError(status=400, rule=None, message=problem))
         if body.get("thread"):
             # On this code, the SDK's tool runner sends whole histories instead of using a thread.
             error = ApiError(status=400, rule=None, message="The mocked client keeps no threads.")
-            return _error_response(error, error_code="thread_unsupported_request")
+            return error_response(error, error_code="thread_unsupported_request")
         return self._count(body) if path.endswith("count_tokens") else self._answer(body)
 
     def _count(self, body: Json) -> httpx2.Response:
         try:
             return httpx2.Response(200, json={"input_tokens": accept(body).tokens})
         except Rejection as rejection:
-            return _error_response(_error_of(rejection))
+            return error_response(_error_of(rejection))
 
     def _answer(self, body: Json) -> httpx2.Response | _Pending:
         self._stop_runaway()
@@ -121,7 +125,7 @@ class MockAPI:
             usage = self._cache.usage(request)
         except Rejection as rejection:
             exchange["error"] = error = _error_of(rejection)
-            return _error_response(error)
+            return error_response(error)
 
         reply = self._run_script(request)
 
@@ -129,7 +133,7 @@ class MockAPI:
             if isinstance(reply, Failure):
                 error = ApiError(status=reply.status, rule=None, message=reply.message)
                 exchange["error"] = error
-                return _error_response(error)
+                return _broken_response() if reply is LOST_CONNECTION else error_response(error)
 
             self._cache.store(request)
             exchange["reply"] = message = self._message(request, reply, index, usage, window)
@@ -177,7 +181,7 @@ def _error_of(rejection: Rejection) -> ApiError:
     return ApiError(status=rejection.status, rule=rejection.rule, message=str(rejection))
 
 
-def _error_response(error: ApiError, **details: str) -> httpx2.Response:
+def error_response(error: ApiError, **details: str) -> httpx2.Response:
     body = {
         "type": _ERROR_TYPES.get(error["status"], "api_error"),
         "message": error["message"],
@@ -186,3 +190,16 @@ def _error_response(error: ApiError, **details: str) -> httpx2.Response:
     return httpx2.Response(
         error["status"], json={"type": "error", "error": body}, headers={"retry-after-ms": "1"}
     )
+
+
+def _broken_response() -> httpx2.Response:
+    """The header spares the caller the seconds that the SDK would wait between its own retries."""
+    return httpx2.Response(200, headers={"x-should-retry": "false"}, stream=_BrokenBody())
+
+
+class _BrokenBody(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    def __iter__(self) -> Iterator[bytes]:
+        raise httpx2.ReadError(LOST_CONNECTION.message)
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        raise httpx2.ReadError(LOST_CONNECTION.message)

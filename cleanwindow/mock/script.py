@@ -47,6 +47,9 @@ class Failure:
     pauses: Iterable[float] = ()
 
 
+LOST_CONNECTION = Failure(503, "The connection was lost.")
+"""The SDK raises APIConnectionError for this one, which is no APIStatusError."""
+
 Script = Callable[[Request], Reply | Failure]
 
 

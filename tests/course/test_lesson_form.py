@@ -80,7 +80,7 @@ def test_an_assignment_ends_with_a_link_onwards(lesson):
 @every_lesson
 def test_a_lesson_links_only_to_what_every_learner_has(lesson):
     prose = prose_of(lesson.notebook)
-    assert re.findall(r"\]\(\.\./(?!exercises/|course-map\.md)[^)]*", prose) == []
+    assert re.findall(r"\]\(\.\./(?!docs/|exercises/|course-map\.md)[^)]*", prose) == []
 
 
 @every_lesson

@@ -17,6 +17,7 @@ from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import TIME_LIMIT, observe
 from autograder.judging.verdict import judge
 from autograder.notebooks.assignments import assignments, source_of
+from autograder.notebooks.starters import without_markers
 
 ANSWERS = Path(__file__).parents[1] / "answers"
 EXERCISE_IDS = [each for assignment in assignments().values() for each in assignment.exercise_ids]
@@ -40,10 +41,7 @@ def assignment_with(exercise_id):
 
 
 def solution_of(exercise_id):
-    """The solution cell without the lines that nbgrader and the starter need."""
-    lines = assignment_with(exercise_id).solutions[exercise_id].splitlines()
-    markers = ("### BEGIN SOLUTION", "### END SOLUTION", "# starter:")
-    return "\n".join(line for line in lines if not line.strip().startswith(markers))
+    return without_markers(assignment_with(exercise_id).solutions[exercise_id]).rstrip("\n")
 
 
 def bank_of(exercise_id):

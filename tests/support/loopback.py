@@ -2,13 +2,13 @@
 
 import json
 import threading
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import contextmanager
 
 import httpx2
 
 from cleanwindow import MODEL, connect, connect_async
 from cleanwindow.mock.api import MockAPI
+from cleanwindow.mock.server import MockServer
 from cleanwindow.scripts.explorer import explorer
 
 KEY = "sk-made-up/0123456789"
@@ -21,41 +21,21 @@ def message(usage, text="Hi."):
     return {"id": "chatcmpl-1", "role": "assistant", "content": content, "usage": usage} | ending
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        content = self.rfile.read(int(self.headers["content-length"]))
-        request = httpx2.Request(
-            "POST", self.server.url + self.path, headers=self.headers.items(), content=content
-        )
-        self.server.requests.append(request)
-        response = self.server.answer(request)
-        if response is None:
-            return
-        with suppress(ConnectionError):
-            self.send_response(response.status_code)
-            for name, value in response.headers.items():
-                if name != "transfer-encoding":
-                    self.send_header(name, value)
-            self.end_headers()
-            for chunk in response.stream:
-                self.wfile.write(chunk)
-
-    def log_message(self, *_):
-        pass
-
-
-class Loopback(ThreadingHTTPServer):
+class Loopback(MockServer):
     """`answer` gives a request's response, or None to hang up. At first it is the mock."""
 
-    request_queue_size = 64
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, script=explorer, **options):
+        super().__init__(self._note_and_answer)
         self.requests = []
-        self.mock = MockAPI(explorer)
+        self.mock = MockAPI(script, **options)
         self.answer = self.mock.handle
         self.release = threading.Event()
+
+    def _note_and_answer(self, request):
+        self.requests.append(request)
+        if (response := self.answer(request)) is None:
+            raise ConnectionAbortedError
+        return response
 
     @property
     def bodies(self):
@@ -77,8 +57,8 @@ class Loopback(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving():
-    with Loopback() as server:
+def serving(*script, **options):
+    with Loopback(*script, **options) as server:
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         try:
             yield server
