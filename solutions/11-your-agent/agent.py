@@ -81,12 +81,11 @@ class Toolbox(Toolset):
     def lines_of(self, path: Path) -> list[str]:
         try:
             file = (self.folder / path).resolve(strict=True)  # Follows `..` and links first.
-            inside = file.relative_to(self.folder)  # Raises ValueError for a file outside.
-            is_plain = file.is_file() and file.stat().st_size <= LARGEST_FILE
-            if any(map(is_hidden, inside.parts)) or not is_plain:
+            hidden = any(map(is_hidden, file.relative_to(self.folder).parts))
+            if hidden or not file.is_file() or file.stat().st_size > LARGEST_FILE:
                 return []
             content = file.read_bytes()
-        except (OSError, RuntimeError, ValueError):
+        except (OSError, RuntimeError, ValueError):  # The last is for a file outside the folder.
             return []
         return [] if b"\0" in content else re.split(r"\r?\n", content.decode(errors="replace"))
 
@@ -137,9 +136,8 @@ class Meter:
 DISPATCH = {
     "name": "dispatch",
     "description": (
-        "Send a subagent to search the user's code, and get its summary. You cannot see the code "
-        "yourself, so use this for every question about it. The subagent cannot see this "
-        "conversation: say in full what to find, and what to report."
+        "Send a subagent to search the user's code, which you cannot see. It sees only `task`, so "
+        "say there what to find and what to report. Use this for every question about the code."
     ),
     "input_schema": {
         "type": "object",
@@ -183,14 +181,18 @@ def run_subagent(client, task: str, tools: Toolbox, max_turns: int = 15) -> str:
             tools=tools.schemas,
             messages=messages,
         )
+        if reply.stop_reason not in ("tool_use", "end_turn"):
+            return f"No answer: the subagent stopped early, with {reply.stop_reason}."
         messages.append({"role": "assistant", "content": reply.content})
         if reply.stop_reason != "tool_use":
             return text_of(reply)
-        results = [
-            {"type": "tool_result", "tool_use_id": b.id, "content": tools.run(b.name, b.input)}
-            for b in reply.content
-            if b.type == "tool_use"
-        ]
+        results = []
+        for call in (block for block in reply.content if block.type == "tool_use"):
+            result = {"type": "tool_result", "tool_use_id": call.id}
+            try:
+                results.append(result | {"content": tools.run(call.name, call.input)})
+            except ToolError as error:
+                results.append(result | {"content": str(error), "is_error": True})
         messages.append({"role": "user", "content": results})
     return f"The subagent used all {max_turns} turns without an answer. Try a narrower task."
 

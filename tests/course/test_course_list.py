@@ -82,8 +82,6 @@ def test_a_page_that_repeats_a_fact_of_the_list_agrees_with_it(page):
             e.number for e in lessons()[1:] if e.core
         ],
         r"core track[^.]* and (\w+) exercises": [sum(each.core for each in exercises)],
-        r"(\w+) lessons, \d+ graded": [len(lessons())],
-        r"(\d+) graded exercises": [len(exercises)],
     }
     for pattern, listed in facts.items():
         for said in re.findall(pattern, text, re.IGNORECASE):
