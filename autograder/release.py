@@ -19,6 +19,7 @@ from traitlets.config import Config
 from autograder.course import COURSE, read_lessons
 from autograder.errors import UserError
 from autograder.notebooks.assignments import source_of
+from autograder.notebooks.cells import grade_id_of
 from autograder.notebooks.starters import starter_of
 from cleanwindow.messages import Json
 
@@ -51,6 +52,8 @@ class StampRelease(NbGraderPreprocessor):  # type: ignore[misc]
     """Records what was released, so that an answer can be told from an outdated starter."""
 
     def preprocess(self, notebook: Any, resources: Json) -> Any:
+        for cell in notebook.cells:  # JupyterLab lets an author set only the grade_id.
+            cell.id = grade_id_of(cell)
         assignment = resources["nbgrader"]["assignment"]
         notebook.metadata["clean_window"] = {"assignment": assignment, "digest": _digest(notebook)}
         return notebook, resources

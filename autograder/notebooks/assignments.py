@@ -64,6 +64,7 @@ def _read(lesson: Lesson) -> Assignment:
         raise UserError(f"course.toml needs a notebook at {notebook}.") from None
     for cell in cells:
         grading = cell["metadata"].get("nbgrader", {})
+        cell["id"] = grading.get("grade_id", cell["id"])  # As it is released.
         if grading.get("solution") and cell["cell_type"] == "code":
             solutions[grading["grade_id"]] = source_of(cell)
             cell["source"] = starter_of(source_of(cell))

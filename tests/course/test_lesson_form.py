@@ -6,6 +6,7 @@ import pytest
 
 from autograder.course import COURSE, MAP_PAGE, lessons
 from autograder.notebooks.assignments import source_of
+from autograder.notebooks.cells import grade_id_of
 
 every_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda each: each.id)
 every_assignment = pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_a_lesson_opens_with_the_title_and_the_times_of_course_toml(lesson):
 
 @every_assignment
 def test_a_task_has_the_time_and_the_track_of_course_toml(lesson):
-    cells = {cell["id"]: source_of(cell) for cell in cells_in(lesson.solution)}
+    cells = {grade_id_of(cell): source_of(cell) for cell in cells_in(lesson.solution)}
     for exercise in lesson.exercises:
         facts = re.search(r"^\*\d+ points.*", cells[f"{exercise.id}-task"], re.MULTILINE)[0]
         assert f" {exercise.minutes} minutes" in facts, exercise.id
@@ -67,7 +68,8 @@ def test_a_lesson_leads_to_its_assignment_and_onwards(lesson):
     if lesson.exercises:
         assert f"](../{lesson.assignment})" in prose
         skipping = [f"{each.id}.ipynb" for each in lessons()[lessons().index(lesson) + 2 :]]
-        assert last_link(prose) not in skipping
+        on_the_core_track = [f"{each.id}.ipynb" for each in lessons() if each.core]
+        assert last_link(prose) not in set(skipping).difference(on_the_core_track)
     else:
         assert last_link(prose) in onwards_from(lesson)
 

@@ -10,6 +10,7 @@ from support.released import released_texts
 from autograder.course import COURSE, MAP_PAGE, SOLUTIONS, lessons
 from autograder.judging.exercise import exercise_named
 from autograder.notebooks.assignments import CHECK_SUFFIX, assignments, source_of
+from autograder.notebooks.cells import grade_id_of
 
 LESSON_FILES = [COURSE / lesson.notebook for lesson in lessons()]
 SOLUTION_FILES = [assignment.notebook for assignment in assignments().values()]
@@ -57,7 +58,7 @@ def test_it_names_no_model_id_and_its_links_lead_somewhere(path):
 
 @pytest.mark.parametrize("assignment", assignments().values(), ids=lambda each: each.id)
 def test_an_assignment_agrees_with_its_judges(assignment):
-    cells = {cell["id"]: cell for cell in cells_of(assignment.notebook)}
+    cells = {grade_id_of(cell): cell for cell in cells_of(assignment.notebook)}
     for exercise_id in assignment.exercise_ids:
         check_cell = cells[exercise_id + CHECK_SUFFIX]
         points = exercise_named(exercise_id).max_score

@@ -17,6 +17,7 @@ from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import TIME_LIMIT, observe
 from autograder.judging.verdict import judge
 from autograder.notebooks.assignments import assignments, source_of
+from autograder.notebooks.cells import grade_id_of
 from autograder.notebooks.starters import without_markers
 
 ANSWERS = Path(__file__).parents[1] / "answers"
@@ -78,7 +79,7 @@ def answers_to(exercise_id, kind):
 def setup_of(exercise_id):
     """The code that the notebook gives the learner, which every answer may use."""
     cells = json.loads(assignment_with(exercise_id).notebook.read_bytes())["cells"]
-    return "\n".join(source_of(cell) for cell in cells if cell["id"].endswith("setup"))
+    return "\n".join(source_of(cell) for cell in cells if grade_id_of(cell).endswith("setup"))
 
 
 def grade(exercise_id, source, seed=0, time_limit=TIME_LIMIT):
