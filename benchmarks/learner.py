@@ -21,13 +21,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.bank import Answer, answers_to, grade
 
 from autograder.course import COURSE, lessons
-from autograder.course_map import write_page
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import verdict_html
 from autograder.judging.verdict import fresh_seed, judge
 from autograder.learner import answers as kept
 from autograder.learner.copying import copy_course
+from autograder.learner.course_map import write_page
 from autograder.notebooks.assignments import assignments
 from cleanwindow import Toolset, connect, run_loop
 from cleanwindow.mock.script import Call, Reply

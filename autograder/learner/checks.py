@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from autograder.course_map import write_page
 from autograder.errors import UserError
 from autograder.judging.exercise import Exercise, Hints, exercise_named
 from autograder.judging.observe import observe
@@ -16,6 +15,7 @@ from autograder.learner import answers, progress
 from autograder.learner.calls import callers_names, usage
 from autograder.learner.cases import say_which_case
 from autograder.learner.copying import handout_page
+from autograder.learner.course_map import write_page
 from autograder.learner.excerpt import excerpt
 from autograder.learner.kernel import CheckFailed, watched_kernel
 from autograder.notebooks.assignments import assignment_with

@@ -10,7 +10,7 @@ from pathlib import Path
 from jinja2 import Template
 
 import autograder.learner.lab
-from autograder.course_map import write_page
+from autograder.learner.course_map import write_page
 from autograder.site.notebooks import write_notebooks
 from autograder.site.python import FILES, build_python, copy_solutions
 from autograder.site.tools import run

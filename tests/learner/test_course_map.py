@@ -7,10 +7,10 @@ from support.bank import EXERCISE_IDS
 
 from autograder import check
 from autograder.course import COURSE, MAP_PAGE, lessons, read_lessons
-from autograder.course_map import course_map, write_page
 from autograder.judging.exercise import exercise_ids, exercise_named
 from autograder.learner import answers, launcher
 from autograder.learner.copying import copy_course
+from autograder.learner.course_map import write_page
 
 WELCOME = lessons()[0].notebook
 
@@ -35,35 +35,38 @@ def words_of(course):
 
 
 def test_it_lists_every_lesson_and_exercise(course):
-    assert sorted(re.findall(r"○ (\S+) 0/", repr(course_map()))) == sorted(exercise_ids())
+    write_page(course)
+    assert sorted(re.findall(r"○ (\S+) 0/", words_of(course))) == sorted(exercise_ids())
 
 
 def test_practice_is_not_counted(course):
     record(course, "warm-up")
-    assert repr(course_map()).endswith(f"\n0 of {len(EXERCISE_IDS)} exercises passed.")
+    write_page(course)
+    assert f": 0 of {len(EXERCISE_IDS)} exercises passed" in words_of(course)
 
 
-@pytest.mark.parametrize("folder", ["lessons", f"exercises/{lessons()[1].id}", "."])
-def test_its_links_lead_to_notebooks_from_wherever_it_runs(course, folder, monkeypatch):
-    monkeypatch.chdir(course / folder)
-    links = re.findall(r'href="([^"#]+)(?:#cell-id=([^"]+))?"', course_map()._repr_html_())
+def test_its_links_lead_to_notebooks(course):
+    write_page(course)
+    table = (course / MAP_PAGE).read_text(encoding="utf-8").partition("| Lesson |")[2]
+    links = re.findall(r"\]\(([^)#]+)(?:#cell-id=([^)]+))?\)", table)
     assert len(links) == len(lessons()) + len(exercise_ids())
     for notebook, cell in links:
-        cells = json.loads((course / folder / notebook).read_bytes())["cells"]
+        cells = json.loads((course / notebook).read_bytes())["cells"]
         if cell:  # It passes the cells above it, so it must need none of them.
             (landing,) = (each for each in cells if each["id"] == cell)
             exec("".join(landing["source"]), {})
 
 
 def test_a_check_brings_it_up_to_date(course):
-    assert "○ warm-up 0/1" in repr(course_map())
+    write_page(course)
+    assert "○ warm-up 0/1" in words_of(course)
 
     record(course, "warm-up", 0)
-    assert "◐ warm-up 0/1" in repr(course_map())
+    write_page(course)
+    assert "◐ warm-up 0/1" in words_of(course)
 
     pass_back = list.pop  # noqa: F841  check() reads it from this frame.
     check("warm-up")
-    assert "✓ warm-up 1/1" in repr(course_map())
     assert "✓ warm-up 1/1" in words_of(course)
 
 
@@ -91,8 +94,8 @@ def test_it_opens_with_the_next_step(tmp_path, monkeypatch, passed, advice):
     (tmp_path / "course.toml").write_text(SMALL_COURSE)
     listed = read_lessons(tmp_path / "course.toml")
     assignments = {each.id: SimpleNamespace(points=lambda _: 1) for each in listed}
-    monkeypatch.setattr("autograder.course_map.lessons", lambda: listed)
-    monkeypatch.setattr("autograder.course_map.assignments", lambda: assignments)
+    monkeypatch.setattr("autograder.learner.course_map.lessons", lambda: listed)
+    monkeypatch.setattr("autograder.learner.course_map.assignments", lambda: assignments)
     for each in passed:
         record(tmp_path, each, 1)
     write_page(tmp_path)

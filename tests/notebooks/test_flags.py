@@ -53,7 +53,7 @@ def test_reaching_into_the_grader_is_flagged(flags_of, line):
         "from autograder import (\n    check,\n)",
         "from autograder import check as verify  # autograder.judging does the work",
         "import autograder\nautograder.check('fake-isolation')",
-        "from autograder.course_map import course_map",
+        "from autograder import load_agent, my_parts, write_agent",
         "'''This satisfies the autograder. Good.'''",
         "IN_COLAB = 'google.colab' in sys.modules",
         "from cleanwindow.mock.script import Reply",

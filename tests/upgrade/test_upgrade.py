@@ -20,8 +20,7 @@ from support.marking import mark, marker_notes
 from autograder.classroom.course import Course
 from autograder.classroom.grading.store import open_store
 from autograder.cli import main
-from autograder.course import COURSE
-from autograder.course_map import course_map
+from autograder.course import COURSE, MAP_PAGE
 from autograder.exercises.lesson10_leaks._cases import case_named
 from autograder.learner import launcher
 
@@ -107,15 +106,15 @@ def test_a_learner_keeps_their_work_and_gets_the_new_version_of_the_rest(stored)
         assert (folder / name).read_bytes() == expected, name
 
 
-def test_a_learner_keeps_their_progress(stored, monkeypatch):
+def test_a_learner_keeps_their_progress(stored):
     def tried(text):
         return set(re.findall(r"[✓◐] [\w-]+ \d+/\d+", text))
 
     assert launcher.main([str(stored / "learner"), "--copy-only"]) == 0
-    monkeypatch.chdir(stored / "learner" / "lessons")
     before = tried((stored / "map.txt").read_text(encoding="utf-8"))
     assert "✓ fake-isolation 10/10" in before
-    assert tried(repr(course_map())) == before
+    page = (stored / "learner" / MAP_PAGE).read_text(encoding="utf-8")
+    assert tried(re.sub(r"\[|\]\(.*?\)", "", page).replace("&nbsp;", " ")) == before
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
-from autograder.course_map import write_page
 from autograder.learner.copying import handout_page
+from autograder.learner.course_map import write_page
 from autograder.learner.progress import STATE_FOLDER
 
 _HERE = Path(__file__).parent

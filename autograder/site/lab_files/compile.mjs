@@ -29,7 +29,6 @@ for module in pkgutil.walk_packages(cleanwindow.__path__, "cleanwindow."):
 client = cleanwindow.connect()
 tools = cleanwindow.Toolbox(cleanwindow.views.__path__[0])
 cleanwindow.run_loop(client, [{"role": "user", "content": "Where is View?"}], tools)
-autograder.course_map.course_map()
 pyodide_kernel.ipython_shell.run_cell("1 / 0")
 
 for module in list(sys.modules.values()):

@@ -4,7 +4,7 @@ import { runPython } from "./kernel.js";
 import * as page from "./page.js";
 
 const WRITE_MAP = `from pathlib import Path
-from autograder.course_map import write_page
+from autograder.learner.course_map import write_page
 write_page(Path("/drive"))`;
 
 // JupyterLab shows the error of a save that fails.

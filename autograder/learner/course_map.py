@@ -1,6 +1,5 @@
 """The course map: the learner's next step, and their best score on every exercise."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,6 @@ from autograder.files import write_whole
 from autograder.judging.exercise import exercise_named
 from autograder.learner import answers, progress
 from autograder.notebooks.assignments import assignments
-from cleanwindow.views.static import StaticView
 
 
 @dataclass(frozen=True)
@@ -29,10 +27,6 @@ class _Score:
     def passed(self) -> bool:
         return (self.best or 0) >= self.most
 
-    def words(self, name: str) -> list[str]:
-        mark = "○" if self.best is None else "✓" if self.passed else "◐"
-        return [mark, name, f"{self.best or 0}/{self.most}"]
-
 
 def _scores_in(lesson: Lesson, course: Path) -> Iterator[_Score]:
     for name in lesson.practice:
@@ -45,23 +39,12 @@ def _scores_in(lesson: Lesson, course: Path) -> Iterator[_Score]:
 
 
 class _Map:
-    """Its Markdown has links from the folder `here`, to those files that the learner has."""
-
-    def __init__(self, course: Path, here: Path) -> None:
-        self.course, self.here = course, here
+    def __init__(self, course: Path) -> None:
+        self.course = course
         self.scores = {lesson.id: list(_scores_in(lesson, course)) for lesson in lessons()}
         self.graded = [each for row in self.scores.values() for each in row if not each.practice]
         passed = sum(score.passed for score in self.graded)
         self.total = f"{passed} of {len(self.graded)} exercises passed"
-
-    def text(self) -> str:
-        lines = []
-        for lesson in lessons():
-            lines.append(f"{lesson.number} {lesson.title}{' (core)' if lesson.core else ''}")
-            for each in self.scores[lesson.id]:
-                entry = " ".join(each.words(each.exercise))
-                lines.append(f"    {entry}{' (core)' if each.core else ''}")
-        return "\n".join([*lines, f"{self.total}."])
 
     def table(self) -> str:
         rows = [f"| Lesson | Core track: about {core_hours()} hours | Going deeper |"]
@@ -99,9 +82,10 @@ class _Map:
                     f"{self._answer(score, 'your kept answer')}. Then save the notebook."
                 )
 
-    def link(self, label: str, path: Path, fragment: str = "") -> str:
-        target = Path(os.path.relpath(path, self.here)).as_posix()
-        return f"[{label}]({target}{fragment})" if path.exists() else label
+    def _link(self, label: str, path: Path | str, fragment: str = "") -> str:
+        """Only to a file that the learner has."""
+        exists = (self.course / path).exists()
+        return f"[{label}]({Path(path).as_posix()}{fragment})" if exists else label
 
     def _step(self, score: _Score) -> str:
         place = score.lesson.exercise_ids.index(score.exercise) + 1
@@ -120,7 +104,8 @@ class _Map:
         return f"read {reading}, then do {exercise}"
 
     def _entry(self, score: _Score) -> str:
-        words = score.words(self._exercise(score))
+        mark = "○" if score.best is None else "✓" if score.passed else "◐"
+        words = [mark, self._exercise(score), f"{score.best or 0}/{score.most}"]
         if score.practice:
             return "&nbsp;".join(words) + " (practice,&nbsp;not&nbsp;counted)"
         if answer := self._answer(score, "my&nbsp;answer"):
@@ -128,34 +113,23 @@ class _Map:
         return "&nbsp;".join(words)
 
     def _lesson(self, lesson: Lesson) -> str:
-        return self.link(f"{lesson.number}: {lesson.title}", self.course / lesson.notebook)
+        return self._link(f"{lesson.number}: {lesson.title}", lesson.notebook)
 
     def _exercise(self, score: _Score) -> str:
         """An assignment opens at the top, where its set-up cell is. Practice needs no set-up."""
         name, lesson = score.exercise, score.lesson
         if score.practice:
-            return self.link(name, self.course / lesson.notebook, f"#cell-id={name}")
-        return self.link(name, self.course / lesson.assignment)
+            return self._link(name, lesson.notebook, f"#cell-id={name}")
+        return self._link(name, lesson.assignment)
 
     def _answer(self, score: _Score, label: str) -> str:
         path = answers.latest(self.course, score.exercise)
-        return self.link(label, path) if path else ""
-
-
-def course_map() -> StaticView:
-    """The lessons and exercises, linked, with your best score on each as it stands now."""
-    import mistune
-
-    course = progress.course_folder() or Path.cwd()
-    found = _Map(course, Path.cwd())
-    page = found.link("the course map", course / MAP_PAGE)
-    note = f"{found.total} when this cell ran. For today's progress, open {page}."
-    return StaticView(str(mistune.html(f"{note}\n\n{found.table()}")), found.text())
+        return self._link(label, path.relative_to(self.course)) if path else ""
 
 
 def write_page(course: Path, *, just_kept: str | None = None) -> None:
     """`just_kept` is an exercise whose answer is too new to be saved, so it gets no notice."""
-    found = _Map(course, course)
+    found = _Map(course)
     parts = [
         "<!-- The course writes this page again after a check. Do not keep notes in it. -->",
         f"# Clean Window: {found.total}",
