@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _import_command(name: str) -> ModuleType:
-    """Spares the collector from searching nbgrader's many objects, as they load and at exit."""
+    """Spares the collector from searching nbgrader's many objects, from import to exit."""
     # jsonschema works without this. It takes a second to import, for a format that no notebook has.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     atexit.register(gc.freeze)
@@ -57,6 +57,8 @@ def _import_command(name: str) -> ModuleType:
     try:
         return importlib.import_module(f"autograder.commands.{name}")
     finally:
+        if not gc.get_freeze_count():
+            gc.freeze()
         gc.enable()
 
 
