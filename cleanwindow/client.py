@@ -56,38 +56,12 @@ def connect(
     it calls the Claude API, or the server at `base_url`, under the kernel's spending cap. `model`
     then takes the place of MODEL, CHEAP_MODEL and STRONG_MODEL in its requests.
     """
-    return client_for(_api_for(script, window, recorded, live, base_url, model, api_key))
-
-
-def connect_async(
-    *,
-    script: Script | None = None,
-    window: int | None = None,
-    recorded: bool = False,
-    live: bool = False,
-    base_url: str | None = None,
-    model: str | None = None,
-    api_key: str | None = None,
-) -> AsyncAnthropic:
-    """As `connect`, for asyncio."""
-    return async_client_for(_api_for(script, window, recorded, live, base_url, model, api_key))
-
-
-def _api_for(
-    script: Script | None,
-    window: int | None,
-    recorded: bool,
-    live: bool,
-    base_url: str | None,
-    model: str | None,
-    api_key: str | None,
-) -> API:
     if recorded:
         if live or (script, window, base_url, model, api_key) != (None,) * 5:
             raise BadArgument("recorded=True takes no other argument. Remove it to use the others.")
-        return RecordedAPI(read_replies(REPLIES))
+        return client_for(RecordedAPI(read_replies(REPLIES)))
     if live is False and (base_url, model, api_key) == (None, None, None):
-        return MockAPI(explorer if script is None else script, window=window)
+        return client_for(MockAPI(explorer if script is None else script, window=window))
 
     from cleanwindow.live.api import LiveAPI
     from cleanwindow.live.errors import LiveError
@@ -99,7 +73,12 @@ def _api_for(
         raise LiveError("base_url, model and api_key are for a real server. Add live=True.")
     if (script, window) != (None, None):
         raise LiveError("script and window belong to the mocked model, so this cannot be live.")
-    return LiveAPI(Server(base_url, api_key), model)
+    return client_for(LiveAPI(Server(base_url, api_key), model))
+
+
+def connect_async(**options: Any) -> AsyncAnthropic:
+    """As `connect`, and with the same arguments, for asyncio."""
+    return async_client_for(api_of(connect(**options)))
 
 
 def client_for(api: API) -> Anthropic:
