@@ -15,6 +15,7 @@ from cleanwindow.live.replies import message_in, missing_counts
 from cleanwindow.live.server import Server
 from cleanwindow.live.worst_case import WorstCase, check_priceable
 from cleanwindow.messages import Json
+from cleanwindow.mock.api import NO_THREADS, error_response
 from cleanwindow.models import CHEAP_MODEL, MODEL, STRONG_MODEL, model_named
 from cleanwindow.windows import preview_of
 
@@ -53,10 +54,8 @@ class LiveAPI:
             )
         body = self.server.redact_json(json.loads(request.content))
         if body.get("thread"):
-            # A thread would hide its history from the cap. On this code the SDK sends it all.
-            details = {"error_code": "thread_unsupported_request"}
-            error = {"message": "Live mode keeps no threads.", "details": details}
-            return httpx2.Response(400, json={"type": "error", "error": error})
+            # A thread would hide its history from the cap.
+            return error_response(400, "Live mode keeps no threads.", error_code=NO_THREADS)
         if self.model and body.get("model") in (MODEL, CHEAP_MODEL, STRONG_MODEL):
             body["model"] = self.model
         model = str(body.get("model"))

@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import httpx2
@@ -22,6 +23,8 @@ from cleanwindow.mock.stream import response_to
 from cleanwindow.models import model_named
 
 MOCK_URL = httpx2.URL("http://mock.invalid")
+NO_THREADS = "thread_unsupported_request"
+"""On this error code, the SDK's tool runner sends whole histories instead of using a thread."""
 
 _ERROR_TYPES = {
     400: "invalid_request_error",
@@ -45,10 +48,10 @@ class ScriptError(AnthropicError):
 
 
 class _Pending(NamedTuple):
-    """A request that the script has answered. Its response is made after the pauses."""
+    """A response, which is made after the pauses."""
 
-    pauses: Iterable[float]
     respond: Callable[[], httpx2.Response]
+    pauses: Iterable[float] = ()
 
 
 class MockAPI:
@@ -74,17 +77,12 @@ class MockAPI:
 
     def handle(self, http_request: httpx2.Request) -> httpx2.Response:
         answer = self._receive(http_request)
-        if isinstance(answer, httpx2.Response):
-            return answer
         for seconds in answer.pauses:
             time.sleep(seconds)
         return answer.respond()
 
     async def handle_async(self, http_request: httpx2.Request) -> httpx2.Response:
         answer = self._receive(http_request)
-        if isinstance(answer, httpx2.Response):
-            await asyncio.sleep(0)
-            return answer
         try:
             for seconds in answer.pauses:
                 await asyncio.sleep(seconds)
@@ -93,29 +91,26 @@ class MockAPI:
             response = answer.respond()  # A request is billed even if its caller is cancelled.
         return response
 
-    def _receive(self, http_request: httpx2.Request) -> httpx2.Response | _Pending:
+    def _receive(self, http_request: httpx2.Request) -> _Pending:
         path = http_request.url.path
         if path not in ("/v1/messages", "/v1/messages/count_tokens"):
             problem = f"The mocked client answers messages and count_tokens only, not {path}."
-            return error_response(ApiError(status=404, rule=None, message=problem))
+            return _refusal(404, problem)
         try:
             body = dict(json.loads(http_request.content))
         except (ValueError, TypeError, RecursionError):
-            problem = "The body must be a JSON object, sent with a content-length."
-            return error_response(ApiError(status=400, rule=None, message=problem))
+            return _refusal(400, "The body must be a JSON object, sent with a content-length.")
         if body.get("thread"):
-            # On this code, the SDK's tool runner sends whole histories instead of using a thread.
-            error = ApiError(status=400, rule=None, message="The mocked client keeps no threads.")
-            return error_response(error, error_code="thread_unsupported_request")
-        return self._count(body) if path.endswith("count_tokens") else self._answer(body)
-
-    def _count(self, body: Json) -> httpx2.Response:
+            return _refusal(400, "The mocked client keeps no threads.", error_code=NO_THREADS)
+        if path == "/v1/messages":
+            return self._answer(body)
         try:
-            return httpx2.Response(200, json={"input_tokens": accept(body).tokens})
+            count = {"input_tokens": accept(body).tokens}
         except Rejection as rejection:
-            return error_response(_error_of(rejection))
+            return _refusal(**rejection.error)
+        return _Pending(lambda: httpx2.Response(200, json=count))
 
-    def _answer(self, body: Json) -> httpx2.Response | _Pending:
+    def _answer(self, body: Json) -> _Pending:
         self._stop_runaway()
         index, exchange = self.ledger.open(body)
         try:
@@ -124,28 +119,25 @@ class MockAPI:
             check_answerable(request, window)
             usage = self._cache.usage(request)
         except Rejection as rejection:
-            exchange["error"] = error = _error_of(rejection)
-            return error_response(error)
-
-        reply = self._run_script(request)
+            exchange["error"] = rejection.error
+            return _refusal(**rejection.error)
+        try:
+            reply = self._script(request)
+        except Exception as error:
+            raise ScriptError(f"The scripted model failed: {error!r}") from error
 
         def respond() -> httpx2.Response:
             if isinstance(reply, Failure):
-                error = ApiError(status=reply.status, rule=None, message=reply.message)
-                exchange["error"] = error
-                return _broken_response() if reply is LOST_CONNECTION else error_response(error)
+                exchange["error"] = ApiError(status=reply.status, rule=None, message=reply.message)
+                if replace(reply, pauses=()) == LOST_CONNECTION:
+                    return _broken_response()
+                return error_response(reply.status, reply.message)
 
             self._cache.store(request)
             exchange["reply"] = message = self._message(request, reply, index, usage, window)
             return response_to(body, message)
 
-        return _Pending(reply.pauses, respond)
-
-    def _run_script(self, request: Request) -> Reply | Failure:
-        try:
-            return self._script(request)
-        except Exception as error:
-            raise ScriptError(f"The scripted model failed: {error!r}") from error
+        return _Pending(respond, reply.pauses)
 
     def _message(
         self, request: Request, reply: Reply, index: int, usage: Json, window: int
@@ -177,19 +169,14 @@ class MockAPI:
         )
 
 
-def _error_of(rejection: Rejection) -> ApiError:
-    return ApiError(status=rejection.status, rule=rejection.rule, message=str(rejection))
+def _refusal(status: int, message: str, **details: str | None) -> _Pending:
+    return _Pending(lambda: error_response(status, message, **details))
 
 
-def error_response(error: ApiError, **details: str) -> httpx2.Response:
-    body = {
-        "type": _ERROR_TYPES.get(error["status"], "api_error"),
-        "message": error["message"],
-        "details": details | ({"rule": error["rule"]} if error["rule"] else {}),
-    }
-    return httpx2.Response(
-        error["status"], json={"type": "error", "error": body}, headers={"retry-after-ms": "1"}
-    )
+def error_response(status: int, message: str, **details: str | None) -> httpx2.Response:
+    error = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message, "details": details}
+    body = {"type": "error", "error": error}
+    return httpx2.Response(status, json=body, headers={"retry-after-ms": "1"})
 
 
 def _broken_response() -> httpx2.Response:

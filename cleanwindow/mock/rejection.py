@@ -1,5 +1,7 @@
 """The ways a request is rejected, each with how to fix it."""
 
+from cleanwindow.ledger import ApiError
+
 MENDS = {
     "bad-shape": "Compare that field with the Messages API reference.",
     "unknown-model": "Use MODEL from cleanwindow.",
@@ -37,4 +39,4 @@ class Rejection(Exception):
     def __init__(self, rule: str, problem: str, status: int = 400) -> None:
         super().__init__(f"{problem}\n[{rule}] {MENDS[rule]}")
         self.rule = rule
-        self.status = status
+        self.error = ApiError(status=status, rule=rule, message=str(self))

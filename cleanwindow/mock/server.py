@@ -7,7 +7,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx2
 from anthropic import AnthropicError
 
-from cleanwindow.ledger import ApiError
 from cleanwindow.mock.api import error_response
 
 LARGEST_REQUEST = 32_000_000
@@ -43,17 +42,13 @@ class _Handler(BaseHTTPRequestHandler):
     def _response(self) -> httpx2.Response:
         length = self.headers.get("content-length", "0")
         if not length.isdecimal() or int(length) > LARGEST_REQUEST:
-            return _refusal(413, f"A request may have up to {LARGEST_REQUEST:,} bytes.")
+            return error_response(413, f"A request may have up to {LARGEST_REQUEST:,} bytes.")
         url, content = self.server.url + self.path, self.rfile.read(int(length))
         request = httpx2.Request(self.command, url, headers=self.headers.items(), content=content)
         try:
             return self.server.handle(request)
         except AnthropicError as error:
-            return _refusal(400, str(error))
+            return error_response(400, str(error))
 
     def log_message(self, format: str, *args: object) -> None:
         pass
-
-
-def _refusal(status: int, message: str) -> httpx2.Response:
-    return error_response(ApiError(status=status, rule=None, message=message))

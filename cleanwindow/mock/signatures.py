@@ -5,8 +5,6 @@ import hashlib
 from cleanwindow.messages import Json
 from cleanwindow.mock.rejection import Rejection
 
-_DIGEST_LENGTH = 16
-
 
 def thinking_block(thinking: str, prefix: str = "") -> Json:
     """A signed block. With no `prefix` fingerprint it is valid anywhere in any history."""
@@ -15,13 +13,10 @@ def thinking_block(thinking: str, prefix: str = "") -> Json:
 
 def check_signature(block: Json, prefix: str | None) -> None:
     """`prefix` is the fingerprint of what precedes the block, or None if the model ignores it."""
-    text_digest, signed_prefix = (
-        block["signature"][:_DIGEST_LENGTH],
-        block["signature"][_DIGEST_LENGTH:],
-    )
-    if text_digest != _digest(block["thinking"]):
+    digest = _digest(block["thinking"])
+    if not block["signature"].startswith(digest):
         raise Rejection("thinking-edited", "A thinking block does not match its signature.")
-    if prefix is not None and signed_prefix not in ("", prefix):
+    if prefix is not None and block["signature"] not in (digest, digest + prefix):
         raise Rejection(
             "thinking-stale",
             "A thinking block was sent back after system, tools or an earlier message changed.",
@@ -29,4 +24,4 @@ def check_signature(block: Json, prefix: str | None) -> None:
 
 
 def _digest(thinking: str) -> str:
-    return hashlib.sha256(thinking.encode(errors="replace")).hexdigest()[:_DIGEST_LENGTH]
+    return hashlib.sha256(thinking.encode(errors="replace")).hexdigest()[:16]

@@ -24,8 +24,9 @@ from cleanwindow.client import client_for
 from cleanwindow.ledger import dollars_for
 from cleanwindow.messages import plain
 from cleanwindow.mock.api import MockAPI, RunawayError, RunawayStopped
-from cleanwindow.mock.script import Call, Failure, Reply
+from cleanwindow.mock.script import LOST_CONNECTION, Call, Failure, Reply
 from cleanwindow.models import MODELS, PRICES_AS_OF
+from cleanwindow.scripts.coordinator import slow
 
 ASK = {"model": MODEL, "max_tokens": 1000, "messages": [{"role": "user", "content": "Hello"}]}
 CACHED = {"type": "ephemeral"}
@@ -231,3 +232,9 @@ def test_text_and_tokens_are_read_from_objects_and_dicts_alike():
     for form in (reply, reply.content, reply.to_param(), plain(reply), reply.model_dump()):
         assert text_of(form) == "One. " * 60 + "\nTwo."
         assert estimate_tokens(form) == reply.usage.output_tokens
+
+
+def test_a_slow_script_can_lose_its_connection():
+    client = connect(script=slow(lambda request: LOST_CONNECTION, 0))
+    with pytest.raises(anthropic.APIConnectionError):
+        client.messages.create(**ASK)
