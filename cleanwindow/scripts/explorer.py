@@ -86,7 +86,7 @@ def matches_in(grep_output: str) -> list[Match]:
     return [Match(path, int(line), text) for path, line, text in found]
 
 
-def _by_file(matches: list[Match]) -> list[list[Match]]:
+def by_file(matches: list[Match]) -> list[list[Match]]:
     """Matches grouped by file, the file with the most first."""
     files: dict[str, list[Match]] = {}
     for match in matches:
@@ -95,7 +95,7 @@ def _by_file(matches: list[Match]) -> list[list[Match]]:
 
 
 def _reads(matches: list[Match]) -> list[Call]:
-    firsts = [in_file[0] for in_file in _by_file(matches)[:_MOST_FILES]]
+    firsts = [in_file[0] for in_file in by_file(matches)[:_MOST_FILES]]
     return [
         Call(
             "read_file",
@@ -111,7 +111,7 @@ def _findings(name: str, matches: list[Match]) -> str:
     escaped = re.escape(name)
     definition = re.compile(rf"\s*(?:(?:class|def|async def) {escaped}\b|{escaped} = )")
     places = [f"{match.path}:{match.line}" for match in matches if definition.match(match.text)]
-    lines, files = counted(len(matches), "line"), _by_file(matches)
+    lines, files = counted(len(matches), "line"), by_file(matches)
     return "\n".join(
         [
             f"`{name}` is defined at {', '.join(places[:3])}."

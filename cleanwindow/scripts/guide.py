@@ -5,11 +5,10 @@ and reads the files that have most of them, to say in which function each match 
 """
 
 import re
-from collections import defaultdict
 
 from cleanwindow.messages.request import Request, Result
 from cleanwindow.mock.script import Call, Reply, fill_schema
-from cleanwindow.scripts.explorer import Match, matches_in, names_in
+from cleanwindow.scripts.explorer import Match, by_file, matches_in, names_in
 
 _COMMON_WORDS = re.compile(
     r"about|begin|code|def\w+|does|each|file\w*|find|from|give|happen\w*|have|into|line\w*|path\w*"
@@ -71,10 +70,8 @@ def _best_matches(results: list[Result], terms: list[str]) -> list[Match]:
     def terms_in(text: str) -> int:
         return sum(term.lower() in text.lower() for term in terms)
 
-    files = defaultdict(list)
-    for match in matches_in("\n".join(each.text for each in results if each.name == "grep")):
-        files[match.path].append(match)
-    ranked = sorted(files.values(), key=lambda each: (-terms_in(str(each)), -len(each)))
+    matches = matches_in("\n".join(each.text for each in results if each.name == "grep"))
+    ranked = sorted(by_file(matches), key=lambda each: -terms_in(str(each)))
     return [max(each, key=lambda match: terms_in(match.text)) for each in ranked[:_MOST_FILES]]
 
 
