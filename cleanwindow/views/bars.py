@@ -99,26 +99,21 @@ def scale_of(panels: Sequence[Panel]) -> int:
 
 
 def bars_html(
-    panels: Sequence[Panel],
-    *,
-    scale: int | None = None,
-    limit_name: str = "the limit",
-    estimated: bool = True,
+    panels: Sequence[Panel], *, scale: int | None = None, limit_name: str = "the limit"
 ) -> Markup:
     full = scale or scale_of(panels)
-    return Markup(
-        _PANELS.render(
-            panels=panels,
-            kinds=_kinds_in(panels),
-            looks=LOOKS,
-            most=MOST_WINDOWS,
-            limit_name=limit_name,
-            estimated=estimated,
-            describe=_describe,
-            placed=_placed,
-            percent=lambda tokens: f"{tokens / full:.3%}",
-        )
+    html = _PANELS.render(
+        panels=panels,
+        kinds=_kinds_in(panels),
+        looks=LOOKS,
+        most=MOST_WINDOWS,
+        limit_name=limit_name,
+        estimated=any(window.estimated for panel in panels for window in panel.windows),
+        describe=_describe,
+        placed=_placed,
+        percent=lambda tokens: f"{tokens / full:.3%}",
     )
+    return Markup(html)
 
 
 def bars_text(panels: Sequence[Panel]) -> str:

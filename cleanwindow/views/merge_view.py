@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from cleanwindow.messages.wording import counted
 from cleanwindow.reports import Report
 from cleanwindow.views.controls import switch
 from cleanwindow.views.interactive import View
@@ -60,7 +61,7 @@ def show_merge(reports: Mapping[str, Report], seen: Mapping[str, Collection[str]
     def headline(rows: _Rows, checked: bool) -> str:
         unverified = sum(not any(names.values()) for _, _, names in rows)
         status = f"{unverified} unverified" if checked else "none checked"
-        return f"{len(rows)} findings from {len(reports)} reports, {status}"
+        return f"{counted(len(rows), 'finding')} from {counted(len(reports), 'report')}, {status}"
 
     def draw(merge: bool, check: bool) -> str:
         rows = merged if merge else piled

@@ -13,7 +13,8 @@ from cleanwindow.views.bars import bars_html, bars_text, scale_of
 from cleanwindow.views.controls import Slider
 from cleanwindow.views.interactive import View
 from cleanwindow.views.markup import template
-from cleanwindow.windows import Panel, Window, windows_of
+from cleanwindow.views.window_view import windows_in
+from cleanwindow.windows import Panel, Window
 
 _LONGEST_OPENING = 3000
 _MOST_COLUMNS = 6
@@ -63,15 +64,8 @@ def show_relay(
     whole = [Panel("", [leg.window for leg in legs], limit)]
 
     def draw(reached: int) -> str:
-        windows = [
-            leg.window if index < reached else Window(leg.window.name, [])
-            for index, leg in enumerate(legs)
-        ]
-        bars = bars_html(
-            [Panel("", windows, limit)],
-            scale=scale_of(whole),
-            estimated=ledger_of(client).estimated,
-        )
+        windows = [leg.window if n < reached else leg.window.until(0) for n, leg in enumerate(legs)]
+        bars = bars_html([Panel("", windows, limit)], scale=scale_of(whole))
         rest = _SURVIVORS.render(
             legs=legs[:reached], table=table, longest=_LONGEST_OPENING, most=_MOST_COLUMNS
         )
@@ -85,7 +79,7 @@ def show_relay(
 def _legs(client: Anthropic | AsyncAnthropic) -> list[_Leg]:
     answered = [exchange for exchange in ledger_of(client).exchanges if exchange["reply"]]
     legs = []
-    for window in windows_of(answered, [f"window {n + 1}" for n in range(len(answered))]):
+    for window in windows_in(client, [f"window {n + 1}" for n in range(len(answered))]):
         first = Request(answered[window.blocks[0].turn - 1]["request"])
         last = answered[window.blocks[-1].turn - 1]
         legs.append(_Leg(window, first.instructions, first.text, "\n".join(strings_in(last))))

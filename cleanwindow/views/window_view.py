@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from anthropic import Anthropic, AsyncAnthropic
 
@@ -42,8 +43,7 @@ def show_windows(
     `names` names a client's windows in the order they opened. `limit` draws a dashed line.
     """
     titled = runs if isinstance(runs, Mapping) else {"": runs}
-    panels = [Panel(title, _windows(run, names), limit) for title, run in titled.items()]
-    estimated = any(map(_is_estimated, titled.values()))
+    panels = [Panel(title, windows_in(run, names), limit) for title, run in titled.items()]
     turns = [block.turn for panel in panels for each in panel.windows for block in each.blocks]
     last_turn, scale = max(turns, default=1), scale_of(panels)
     # Room for the busiest turn, so that the page stays still while the slider moves.
@@ -61,18 +61,16 @@ def show_windows(
             for block in window.blocks
             if block.turn == turn
         ]
-        bars = bars_html(so_far, scale=scale, limit_name=limit_name, estimated=estimated)
+        bars = bars_html(so_far, scale=scale, limit_name=limit_name)
         news = _ARRIVALS.render(turn=turn, arrivals=arrivals, most=_MOST_ARRIVALS, lines=lines)
         return str(bars) + news
 
     return View(draw, bars_text(panels), turn=Slider("Turn", last_turn, 1, last_turn))
 
 
-def _windows(run: Run, names: Sequence[str]) -> Sequence[Window]:
-    return run if isinstance(run, Sequence) else windows_of(ledger_of(run).exchanges, names)
-
-
-def _is_estimated(run: Run) -> bool:
+def windows_in(run: Run, names: Sequence[str]) -> Sequence[Window]:
     if isinstance(run, Sequence):
-        return any(window.estimated for window in run)
-    return ledger_of(run).estimated
+        return run
+    ledger = ledger_of(run)
+    windows = windows_of(ledger.exchanges, names)
+    return [replace(window, estimated=ledger.estimated) for window in windows]

@@ -36,3 +36,9 @@ def test_a_long_merge_shows_the_unverified_first_and_escapes_names():
     page = show_merge({'"<i>': report}, {'"<i>': sources[:-1]}).picture.value
     assert re.findall(r"file\d+\.py:1", page) == [sources[-1], *sources[:-1]]
     assert '<span title="&#34;&lt;i&gt;">&#34;&lt;i&gt;</span>' in page
+
+
+def test_a_merge_of_one_finding_is_in_the_singular():
+    findings = [{"claim": "calls pay", "source": "a.py:1"}]
+    report = {"findings": findings, "not_found": [], "confidence": "high"}
+    assert "1 finding from 1 report," in repr(show_merge({"a": report}, {"a": []}))

@@ -66,3 +66,11 @@ def test_the_text_form():
 
 def test_a_client_with_no_requests_draws_nothing_rather_than_failing():
     assert "turn 1" in show_windows(connect()).picture.value
+
+
+def test_only_estimated_counts_are_called_estimates():
+    client = connect()
+    run_loop(client, [{"role": "user", "content": "Go."}], Toolset())
+    assert "estimates" in show_windows(client).picture.value
+    ledger_of(client).estimated = False
+    assert "estimates" not in show_windows(client).picture.value
