@@ -14,8 +14,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 from math import inf
@@ -170,7 +170,7 @@ def start(refresh_drive: Callable[[str, str], None]) -> None:
 
 def _observe(exercise: Exercise, namespace: Namespace, seed: int) -> observe.Observation:
     """Takes the place of `observe`, which needs a thread."""
-    with _outside_the_loop():
+    with threadless.outside_the_loop():
         _cell.wanted_a_thread = False
         observation = _run_against_the_clock(exercise, namespace, seed)
     if _cell.wanted_a_thread and not judge(exercise, seed, observation).passed:
@@ -225,7 +225,7 @@ async def _run_cell(refresh_drive: Callable[[str, str], None], code: str) -> dic
     _cell = _Cell(request["stopUrl"])
     pyodide_js.setInterruptBuffer(_clock)
     try:
-        with _outside_the_loop():
+        with threadless.outside_the_loop():
             task = _kernel_loop.create_task(_execute(code, request.get("cellId")))
             while not task.done():
                 try:
@@ -257,22 +257,6 @@ async def _execute(code: str, cell_id: str | None) -> bool:
     _shell.events.trigger("post_execute")
     _shell.events.trigger("post_run_cell", result)
     return bool(result.success)
-
-
-@contextmanager
-def _outside_the_loop() -> Iterator[None]:
-    """Lets another loop run, as a new thread would. See "Extending asyncio" in Python's manual."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    if task:
-        asyncio._leave_task(loop, task)
-    asyncio._set_running_loop(None)
-    try:
-        yield
-    finally:
-        asyncio._set_running_loop(loop)
-        asyncio.set_event_loop(loop)
-        if task:
-            asyncio._enter_task(loop, task)
 
 
 def _name_cell(name_of: Callable[..., str], *cell: object) -> str:

@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -27,9 +28,9 @@ class InlineExecutor(Executor):
 
 
 def run_async(main: Callable[[], Awaitable[T]]) -> T:
-    """As `asyncio.run(main())`. Where there are no threads, `asyncio.to_thread` runs inline.
+    """As `asyncio.run(main())`, but also inside a kernel's loop, and with no threads.
 
-    The SDK calls that on the first request of every async client, and of every copy of one.
+    Then `asyncio.to_thread` runs inline. The SDK calls it on an async client's first request.
     """
 
     async def run() -> T:
@@ -41,7 +42,26 @@ def run_async(main: Callable[[], Awaitable[T]]) -> T:
         with patch.object(loop, "run_in_executor", lambda _, *job: inline(*job)):
             return await main()
 
-    return asyncio.run(run())
+    with outside_the_loop():
+        return asyncio.run(run())
+
+
+@contextmanager
+def outside_the_loop() -> Iterator[None]:
+    """Lets another loop run, as a new thread would. See "Extending asyncio" in Python's manual."""
+    if not (loop := asyncio._get_running_loop()):
+        yield
+        return
+    if task := asyncio.current_task():
+        asyncio._leave_task(loop, task)
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
+        asyncio.set_event_loop(loop)
+        if task:
+            asyncio._enter_task(loop, task)
 
 
 def run_without_a_loop(main: Callable[[], Coroutine[Any, Any, T]]) -> T:

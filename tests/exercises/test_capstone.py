@@ -1,11 +1,9 @@
-import asyncio
 import re
 
 import anthropic
 import pytest
 from support.bank import answers_to, assignment_with, grade, solution_of
 
-from autograder.exercises.lesson09_capstone import _scorecard as scorecard
 from autograder.judging.exercise import exercise_named
 from cleanwindow import Toolbox, connect, estimate_tokens, ledger_of, run_loop, text_of
 from cleanwindow.projects.monorepo import WINDOW, Monorepo
@@ -121,13 +119,6 @@ def test_a_fault_that_another_one_hid_does_not_spoil_the_second_try(tools):
     batch = [service for service, fault in faults_of(REPO).items() if fault in TEMPORARY]
     brief = {"role": "user", "content": f"{REPO.job} {batch}"}
     assert [is_whole(client, [brief], tools) for _ in range(2)] == [False, True]
-
-
-def test_the_scorecard_is_made_inside_a_running_event_loop_as_in_a_kernel():
-    async def cell():
-        return scorecard._rivals.__wrapped__(0)
-
-    assert asyncio.run(cell())[0][:2] == ("Reference answer", "63 of 66")
 
 
 def test_the_scorecard_runs_the_reference_answer_and_the_single_window():

@@ -212,6 +212,15 @@ def test_locks_at_the_top_of_a_cell_need_no_threads(no_threads):
     assert_passes("fan-out", namespace)
 
 
+def test_the_scorecard_is_made_inside_a_kernels_loop_with_no_threads(no_threads):
+    async def cell():
+        rows = scorecard._rivals.__wrapped__(0)
+        await asyncio.sleep(0.001)  # The kernel's own loop goes on.
+        return rows
+
+    assert asyncio.run(cell())[0][:2] == ("Reference answer", "63 of 66")
+
+
 def test_an_interrupted_check_gives_its_locks_back():
     namespace = cell_with_locks("capstone")
 

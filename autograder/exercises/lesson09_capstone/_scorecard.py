@@ -4,8 +4,6 @@ The reference answer is the one in solutions/. Only the judge's side runs it, so
 needs no access to that folder, and the package holds no second copy.
 """
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +15,6 @@ from autograder.notebooks.assignments import assignments
 from autograder.notebooks.repairs import setup_missing_from
 from cleanwindow import Toolbox, run_loop
 from cleanwindow.ledger import Ledger
-from cleanwindow.projects.monorepo import Monorepo
 
 Row = tuple[str, ...]
 
@@ -38,22 +35,14 @@ def scorecard_of(runs: list[Audit]) -> list[Row]:
 @lru_cache(maxsize=32)
 def _rivals(seed: int) -> tuple[Row, Row]:
     repo = repository(seed, 25)
+    reference = audit(_reference(), repo, repo.services, faulty=True)
     alone = audit({"plan_migration": _one_window}, repo, repo.services, faulty=False)
-    return _row("Reference answer", _run_reference(repo)), _row("One window, no faults", alone)
+    return _row("Reference answer", reference), _row("One window, no faults", alone)
 
 
 def _one_window(client: Anthropic, job: str, services: list[str], tools: Toolbox) -> None:
     messages = [{"role": "user", "content": f"{job} Look in {', '.join(services)}"}]
     run_loop(client, messages, tools, max_turns=2 * len(services) + 1)
-
-
-def _run_reference(repo: Monorepo) -> Audit:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return audit(_reference(), repo, repo.services, faulty=True)
-    with ThreadPoolExecutor(1) as pool:  # A kernel's own thread cannot run a second event loop.
-        return pool.submit(_run_reference, repo).result()
 
 
 def _reference() -> Namespace:
