@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from types import ModuleType
 
-from autograder.errors import UserError
 from autograder.judging.render import printable
 from autograder.terminal import write_utf8
+from cleanwindow.errors import UserError
 
 _COMMANDS = {
     "check": "grade notebooks, folders of them, or a .py file",

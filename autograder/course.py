@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
 
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 _TOP = Path(__file__).resolve().parents[1]
 _INSTALLED = _TOP / "cleanwindow" / "course"

@@ -7,12 +7,12 @@ from typing import Any
 
 import pytest
 
-from autograder.errors import UserError
 from autograder.judging.exercise import exercise_named
 from autograder.judging.render import printable
 from autograder.notebooks.submission import Submission, Unreadable, submissions_in
 from autograder.runner import Outcome, Runner
 from autograder.terminal import write_utf8
+from cleanwindow.errors import UserError
 
 _RUNNER = pytest.StashKey[Runner]()
 _FILES = pytest.StashKey[dict[Path, Submission | Unreadable]]()

@@ -17,10 +17,10 @@ from nbgrader.preprocessors import ClearSolutions, NbGraderPreprocessor
 from traitlets.config import Config
 
 from autograder.course import COURSE, read_lessons
-from autograder.errors import UserError
 from autograder.notebooks.assignments import source_of
 from autograder.notebooks.cells import grade_id_of
 from autograder.notebooks.starters import starter_of
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 
 RELEASE_PREPROCESSORS = [

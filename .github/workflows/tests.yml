@@ -59,4 +59,5 @@ jobs:
       - run: ruff check .
       - run: ruff format --check .
       - run: mypy
+      - run: lint-imports
       - run: npx --yes @biomejs/biome@2.6.12 lint --error-on-warnings

@@ -13,10 +13,10 @@ from typing import Self
 from nbgrader.api import Gradebook
 
 from autograder.classroom import database, staging
-from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.submission import COURSE_MARKER
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 
 FORMAT = 1

@@ -13,7 +13,7 @@ from sqlalchemy import JSON, Column, Index, Integer, NullPool, String, Table, cr
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 RECENT_BACKUPS = 10
 PATIENCE_SECONDS = 3.0

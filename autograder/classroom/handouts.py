@@ -12,10 +12,10 @@ from traitlets.config import Config
 from autograder.classroom.course import Course
 from autograder.classroom.handout_zip import handout_zip
 from autograder.course import COURSE, Lesson, lessons
-from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.notebooks.assignments import Assignment, assignments
 from autograder.release import RELEASE_PREPROCESSORS
+from cleanwindow.errors import UserError
 
 _CHECKPOINTS = ".ipynb_checkpoints"
 

@@ -21,7 +21,7 @@ from autograder.classroom.grading.grader import ClassGrader, submission_folders
 from autograder.classroom.reports import formgrader
 from autograder.classroom.reports.results import grade_class, refresh
 from autograder.classroom.reports.summary import class_report
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 
 @contextmanager

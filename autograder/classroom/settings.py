@@ -7,10 +7,10 @@ from nbgrader.apps import NbGrader
 from traitlets.config import Config
 
 from autograder.classroom.course import Course, read_record, write_record
-from autograder.errors import UserError
 from autograder.files import write_whole
-from autograder.judging.attempts import describe
+from autograder.judging.wording import describe
 from autograder.release import RELEASE_PREPROCESSORS
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 
 _PLUGINS = "autograder.classroom.plugins"

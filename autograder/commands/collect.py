@@ -14,8 +14,8 @@ from autograder.classroom.lms.students import Students, grouped_for, groups_file
 from autograder.classroom.lms.uploads import Upload, choose
 from autograder.classroom.reports.results import refresh
 from autograder.classroom.staging import Changes, changing
-from autograder.errors import UserError
 from autograder.judging.render import printable
+from cleanwindow.errors import UserError
 
 _OTHER_NAME = (
     "Matched by Canvas id, under another name. If that is a group's, give "

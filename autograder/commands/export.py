@@ -8,9 +8,9 @@ from autograder.classroom.lms.feedback_zip import write_feedback_zip
 from autograder.classroom.lms.sheets import fill
 from autograder.classroom.lms.students import Students
 from autograder.classroom.reports.results import page_for, refresh
-from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.judging.render import printable
+from cleanwindow.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from autograder.classroom.grading.grader import ClassGrader, submission_folders
 from autograder.classroom.reports.results import grade_class
 from autograder.classroom.reports.summary import class_report
 from autograder.classroom.settings import nbgrader_config
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ import os
 import signal
 from contextlib import suppress
 
-from autograder.errors import UserError
 from autograder.judging.render import printable
+from cleanwindow.errors import UserError
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.server import MockServer
 from cleanwindow.scripts.guide import guide

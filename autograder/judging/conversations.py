@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import GetPydanticSchema
 
-from autograder.judging.attempts import shown
+from autograder.judging.wording import shown
 from cleanwindow.ledger import Exchange
 from cleanwindow.messages import Json, is_failure, of_type, text_of
 from cleanwindow.messages.request import Request, Result

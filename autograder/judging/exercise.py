@@ -9,9 +9,9 @@ from typing import Any, Generic, TypeVar, get_args, get_type_hints
 from pydantic import TypeAdapter, conlist
 
 from autograder.course import lessons
-from autograder.errors import UserError
 from autograder.judging.rows import Row
 from autograder.judging.runs import Namespace, Run
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 from cleanwindow.windows import Panel
 

@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager
 from typing import Literal, TypedDict
 from unittest import mock
 
-from autograder.judging.attempts import describe, learners_line
 from autograder.judging.exercise import Evidence, Exercise
 from autograder.judging.runs import Namespace
 from autograder.judging.threads import stop_threads, stuck_lines
+from autograder.judging.wording import describe, learners_line
 from cleanwindow.errors import NoTraceback
 from cleanwindow.messages import plain
 from cleanwindow.testing.offline import real_requests_blocked

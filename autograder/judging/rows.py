@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from autograder.judging.attempts import shown
 from autograder.judging.runs import Namespace, Run
+from autograder.judging.wording import shown
 from cleanwindow.messages import plain
 
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from anthropic import Anthropic, AsyncAnthropic
 
-from autograder.judging.attempts import TimeIsUp, describe, shown
 from autograder.judging.conversations import Conversation
 from autograder.judging.repository import ToolRun, WatchedToolbox
 from autograder.judging.texts import around, wrong_result
+from autograder.judging.wording import TimeIsUp, describe, shown
 from cleanwindow import ledger_of
 from cleanwindow.messages import Json, of_type, plain
 from cleanwindow.testing import leaked

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from autograder.judging.attempts import shown
+from autograder.judging.wording import shown
 from cleanwindow import MODEL
 from cleanwindow.mock.rejection import Rejection
 from cleanwindow.mock.shape import check_shape

@@ -11,7 +11,7 @@ from contextlib import suppress
 from types import CoroutineType
 from typing import TypeVar
 
-from autograder.judging.attempts import TimeIsUp, learners_line
+from autograder.judging.wording import TimeIsUp, learners_line
 
 T = TypeVar("T")
 

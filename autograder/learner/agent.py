@@ -4,7 +4,6 @@ import sys
 import types
 from pathlib import Path
 
-from autograder.errors import UserError
 from autograder.files import write_whole
 from autograder.judging.exercise import exercise_named
 from autograder.learner import answers
@@ -14,6 +13,7 @@ from autograder.learner.checks import verdict_on
 from autograder.learner.excerpt import excerpt
 from autograder.learner.kernel import Cell, replace_cell, watched_kernel
 from autograder.learner.progress import course_folder
+from cleanwindow.errors import UserError
 
 _PARTS = {"agent_loop": "agent-loop", "run_subagent": "fake-isolation"}
 _FILE = "agent.py"

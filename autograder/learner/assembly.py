@@ -4,11 +4,11 @@ import ast
 import sys
 
 from autograder.course import SOLUTIONS
-from autograder.errors import UserError
 from autograder.learner.excerpt import excerpt_text, statements_in
 from autograder.learner.kernel import Cell
 from autograder.notebooks.starters import without_markers
 from autograder.notebooks.statements import Statement
+from cleanwindow.errors import UserError
 
 REFERENCE = SOLUTIONS / "11-your-agent" / "agent.py"
 

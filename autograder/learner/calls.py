@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec
 
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 P = ParamSpec("P")
 

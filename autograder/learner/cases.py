@@ -3,12 +3,12 @@
 import difflib
 import secrets
 
-from autograder.errors import UserError
 from autograder.exercises.lesson10_leaks._cases import LEVELS, case_named, id_key
 from autograder.judging.runs import Namespace
 from autograder.learner.calls import callers_names, usage
 from autograder.learner.kernel import current_shell, replace_cell
 from autograder.notebooks.assignments import assignment_with
+from cleanwindow.errors import UserError
 
 _HOW = 'In a class, run draw_case(student_id="your id"). On your own, run draw_case(level=1).'
 

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from autograder.errors import UserError
 from autograder.judging.exercise import Exercise, Hints, exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import points_text, verdict_html, verdict_text
@@ -19,6 +18,7 @@ from autograder.learner.course_map import write_page
 from autograder.learner.excerpt import excerpt
 from autograder.learner.kernel import CheckFailed, watched_kernel
 from autograder.notebooks.assignments import assignment_with
+from cleanwindow.errors import UserError
 from cleanwindow.views.markup import template
 from cleanwindow.views.static import StaticView
 

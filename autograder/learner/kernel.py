@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from autograder.errors import UserError
 from autograder.judging.exercise import exercise_ids
-from cleanwindow.errors import NoTraceback
+from cleanwindow.errors import NoTraceback, UserError
 
 _WATCHING_MAGIC = re.compile(r"\A\s*%%(?:time|capture)\b.*")
 

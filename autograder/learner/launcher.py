@@ -7,12 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from autograder.course import COURSE, MAP_PAGE, lessons
-from autograder.errors import UserError
 from autograder.learner.copying import copy_course, handout_page
 from autograder.learner.course_map import write_page
 from autograder.learner.lab import open_jupyterlab
 from autograder.learner.progress import PROGRESS_FOLDER
 from autograder.terminal import write_utf8
+from cleanwindow.errors import UserError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from autograder.course import COURSE, Lesson, lessons
-from autograder.errors import UserError
 from autograder.notebooks.starters import starter_of
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 
 CHECK_SUFFIX = "-check"

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from autograder.errors import UserError
 from autograder.notebooks.alignment import holds_work
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.cells import grade_id_of
 from autograder.notebooks.identity import LESSON, assignment_of, exercises_in
 from autograder.notebooks.parsing import LARGEST_FILE, Damaged, parse, section
 from autograder.notebooks.repairs import HandedOut, code_in_text_cells, rearrangements
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 
 COURSE_MARKER = "clean-window.json"

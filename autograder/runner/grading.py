@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from autograder.errors import UserError
 from autograder.judging.verdict import Verdict, fresh_seed
 from autograder.notebooks.flags import flags_for
 from autograder.notebooks.submission import Submission
@@ -18,6 +17,7 @@ from autograder.runner.limits import Limits
 from autograder.runner.supervisor import Supervisor
 from autograder.runner.turns import Turns
 from autograder.runner.watch import Child, remove
+from cleanwindow.errors import UserError
 
 CAN_FORK = sys.platform == "linux"
 

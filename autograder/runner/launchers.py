@@ -15,8 +15,8 @@ from typing import IO, Any, NamedTuple
 
 import psutil
 
-from autograder.errors import UserError
 from autograder.runner.limits import Limits
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 
 START_SECONDS = 600

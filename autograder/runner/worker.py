@@ -8,9 +8,9 @@ import threading
 from itertools import count
 from typing import IO, NamedTuple
 
-from autograder.judging.attempts import describe, error_watchers
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import Observation, no_case, observe
+from autograder.judging.wording import describe, error_watchers
 from autograder.notebooks.cells import names_defined
 from autograder.notebooks.statements import ANY_NAME, DEFINITIONS, Statement, needed
 from autograder.runner.causes import cause_of

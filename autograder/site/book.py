@@ -10,10 +10,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from autograder.course import COURSE, MAP_PAGE, Lesson, core_hours, lessons
-from autograder.errors import UserError
 from autograder.judging.exercise import exercise_named
 from autograder.site.notebooks import run_lesson, write_notebooks
 from autograder.site.pages import lab_link, output_markdown
+from cleanwindow.errors import UserError
 
 _THEME = Path(__file__).with_name("theme")
 _PICTURE_CELL = "three-ways"

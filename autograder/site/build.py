@@ -4,10 +4,10 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from autograder.errors import UserError
 from autograder.site.book import build_book
 from autograder.site.folder import install, require_usable
 from autograder.site.lab import build_lab, missing_tools
+from cleanwindow.errors import UserError
 
 _EXTRA_MODULES = ("furo", "jupyterlite_pyodide_kernel", "myst_parser", "pip", "sphinx")
 

@@ -7,8 +7,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from autograder.errors import UserError
 from autograder.files import write_whole
+from cleanwindow.errors import UserError
 
 MANIFEST = ".clean-window-site.json"
 

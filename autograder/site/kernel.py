@@ -29,11 +29,11 @@ import pyodide_kernel
 from pyodide.code import run_js
 
 from autograder.judging import observe
-from autograder.judging.attempts import TimeIsUp, learners_line
 from autograder.judging.exercise import Exercise
 from autograder.judging.runs import Namespace
 from autograder.judging.threads import waiting_lines
 from autograder.judging.verdict import judge
+from autograder.judging.wording import TimeIsUp, learners_line
 from autograder.learner import checks
 from cleanwindow.live.errors import LiveError
 from cleanwindow.live.server import Server

@@ -16,7 +16,7 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 
 from autograder import release
 from autograder.course import COURSE, lessons
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 _CELL_SECONDS = 600
 

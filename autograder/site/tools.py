@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 
 def run(purpose: str, *command: str | Path, cwd: Path) -> None:

@@ -7,12 +7,12 @@ import pytest
 from support.bank import answers_to, grade, setup_of, solution_of
 
 from autograder import load_agent, my_parts
-from autograder.errors import UserError
 from autograder.learner import agent, answers
 from autograder.learner.assembly import REFERENCE, agent_with
 from autograder.learner.excerpt import excerpt
 from autograder.learner.kernel import Cell
 from cleanwindow import connect
+from cleanwindow.errors import UserError
 from cleanwindow.scripts.guide import guide
 
 TURN = solution_of("your-agent")

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from autograder.course import COURSE, core_hours, lessons, read_lessons
-from autograder.errors import UserError
 from autograder.notebooks.assignments import assignments
+from cleanwindow.errors import UserError
 
 ENTRY = '[[lessons]]\nid = "01-one"\ntitle = "One"\n'
 NUMBERS = [

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from autograder.judging import Exercise, Run, attempts
+from autograder.judging import Exercise, Run, wording
 from autograder.judging.observe import CheckInterrupted, observe
 from autograder.judging.render import verdict_text
 from autograder.judging.verdict import judge
@@ -36,7 +36,7 @@ def exercise_with(scenario):
 
 @pytest.fixture(autouse=True)
 def this_file_is_the_graders(monkeypatch):
-    monkeypatch.setattr(attempts, "_NOT_THE_LEARNERS", (*attempts._NOT_THE_LEARNERS, __file__))
+    monkeypatch.setattr(wording, "_NOT_THE_LEARNERS", (*wording._NOT_THE_LEARNERS, __file__))
 
 
 def calling(namespace, seed):

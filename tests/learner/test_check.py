@@ -7,13 +7,13 @@ import pytest
 from support.bank import assignment_with, grade, setup_of, solution_of
 
 from autograder import check, draw_case, hint, release, show_fix
-from autograder.errors import UserError
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import verdict_html, verdict_text
 from autograder.judging.verdict import judge
 from autograder.learner import progress
 from autograder.learner.kernel import CheckFailed
+from cleanwindow.errors import UserError
 
 FLAGSHIP = "fake-isolation"
 SOLUTION = solution_of(FLAGSHIP)

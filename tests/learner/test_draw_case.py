@@ -6,10 +6,10 @@ from IPython.core.payload import PayloadManager
 from support.bank import assignment_with
 
 from autograder import check, draw_case, hint, show_fix
-from autograder.errors import UserError
 from autograder.exercises.lesson10_leaks._cases import case_named
 from autograder.learner import answers
 from autograder.learner.kernel import CheckFailed
+from cleanwindow.errors import UserError
 
 STARTER = assignment_with("case-file").starter("case-file")
 CASE = case_named("practice 3-8")

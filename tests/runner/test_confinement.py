@@ -17,9 +17,9 @@ from support.notebooks import FLAGSHIP, LAST, Notebook, survivors
 from support.runner import graded, right_but_first
 
 from autograder.course import SOLUTIONS
-from autograder.errors import UserError
 from autograder.notebooks.submission import read_submission
 from autograder.runner import Runner, confinement, grading
+from cleanwindow.errors import UserError
 
 confinable = pytest.mark.skipif(bool(confinement.obstacle()), reason=str(confinement.obstacle()))
 

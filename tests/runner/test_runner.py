@@ -8,10 +8,10 @@ from support.bank import solution_of
 from support.notebooks import FLAGSHIP, LAST, RIGHT, Notebook, survivors
 from support.runner import HANG, SMALL, answer_that_does, graded, statuses
 
-from autograder.errors import UserError
 from autograder.notebooks.assignments import assignments
 from autograder.notebooks.submission import read_submission
 from autograder.runner import Limits, Runner, grading
+from cleanwindow.errors import UserError
 
 CHECK = f"{FLAGSHIP}-check"
 STUBBORN = "for _ in range(6000):\n    try: __import__('time').sleep(0.01)\n    except: pass"

@@ -7,10 +7,10 @@ import pytest
 from packaging.requirements import Requirement
 
 from autograder.cli import main
-from autograder.errors import UserError
 from autograder.site import build
 from autograder.site.python import FILES
 from autograder.site.tools import run
+from cleanwindow.errors import UserError
 
 
 def test_the_browser_has_versions_that_the_installed_course_allows():

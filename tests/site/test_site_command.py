@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from autograder.cli import main
-from autograder.errors import UserError
 from autograder.site import build
 from autograder.site.folder import MANIFEST
+from cleanwindow.errors import UserError
 from cleanwindow.projects.scratch import write_files
 
 

@@ -9,9 +9,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from autograder.course import COURSE, lessons
-from autograder.errors import UserError
 from autograder.site import notebooks
 from autograder.site.pages import page_of
+from cleanwindow.errors import UserError
 from cleanwindow.projects.scratch import write_files
 
 

@@ -23,9 +23,9 @@ from autograder.classroom.grading.autograded import read_autograded
 from autograder.classroom.grading.scoring import Scorer
 from autograder.classroom.grading.store import Store
 from autograder.classroom.grading.work import Work
-from autograder.errors import UserError
 from autograder.notebooks.alignment import Slot
 from autograder.runner import Limits, Runner
+from cleanwindow.errors import UserError
 
 _QUEUED_FOR_EACH_WORKER = 8
 

@@ -14,15 +14,15 @@ from autograder.classroom.grading.autograded import build_autograded
 from autograder.classroom.grading.ids import CaseIds
 from autograder.classroom.grading.store import Store
 from autograder.classroom.grading.work import Record, Work
-from autograder.errors import UserError
-from autograder.judging.attempts import describe
 from autograder.judging.exercise import exercise_named
 from autograder.judging.verdict import Verdict
+from autograder.judging.wording import describe
 from autograder.notebooks.alignment import Slot, align, extra_code, stray_prose
 from autograder.notebooks.assignments import CHECK_SUFFIX, assignments
 from autograder.notebooks.repairs import reworded_tasks
 from autograder.notebooks.submission import Submission, Unreadable, read_submission
 from autograder.runner import Runner
+from cleanwindow.errors import UserError
 
 _TROUBLES = {
     "missing": "the answer is not defined",

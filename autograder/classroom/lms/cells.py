@@ -10,7 +10,7 @@ from autograder.classroom.lms.matching import owner_of
 from autograder.classroom.lms.roster import Roster
 from autograder.classroom.lms.students import Student, Students, grouped_for, is_canvas_user
 from autograder.classroom.lms.tables import Row, Table, folded
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 _CANVAS_ASSIGNMENT = re.compile(r"(?P<title>.*?) ?\(\d+\)")
 

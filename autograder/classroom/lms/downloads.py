@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 MAX_FILES = 20_000
 MAX_DOWNLOAD_BYTES = 4_000_000_000

@@ -14,7 +14,7 @@ from autograder.classroom.lms.students import (
     stand_in,
 )
 from autograder.classroom.lms.tables import Row, Table, read_table, squashed
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 POINTS_POSSIBLE = "pointspossible"
 

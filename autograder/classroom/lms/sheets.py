@@ -12,7 +12,7 @@ from autograder.classroom.lms.cells import Match, canvas_columns, match_rows, mo
 from autograder.classroom.lms.roster import POINTS_POSSIBLE, Roster, read_roster
 from autograder.classroom.lms.students import Students
 from autograder.classroom.lms.tables import Row, folded, squashed
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 _CANVAS_MARKS = {"ex": "excused", "n/a": "not assigned to them in Canvas (N/A)"}
 _REPLACED = "replaced a different grade"

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 MAX_TABLE_BYTES = 20_000_000
 _HEADER_WITHIN_LINES = 20

@@ -12,10 +12,10 @@ from nbgrader.utils import parse_utc
 from autograder.classroom.course import TIMESTAMP_FILE
 from autograder.classroom.lms.downloads import require_within, zip_members
 from autograder.classroom.lms.matching import Owner
-from autograder.errors import UserError
 from autograder.notebooks.alignment import holds_work
 from autograder.notebooks.identity import assignment_of, likely_assignment_of
 from autograder.notebooks.parsing import Damaged, parse
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 
 MAX_NOTEBOOKS_IN_ZIP = 200

@@ -26,9 +26,9 @@ from autograder.classroom.course import Busy, Course
 from autograder.classroom.grading.store import open_store
 from autograder.classroom.reports.results import refresh
 from autograder.classroom.reports.summary import points_given, problems_of, repairs_of
-from autograder.errors import UserError
 from autograder.notebooks.alignment import Slot
 from autograder.notebooks.assignments import source_of
+from cleanwindow.errors import UserError
 from cleanwindow.messages import Json
 
 _RETRY_SECONDS = 2

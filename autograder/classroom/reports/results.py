@@ -20,8 +20,8 @@ from autograder.classroom.grading.work import Work
 from autograder.classroom.reports.page import feedback_page, is_page_of
 from autograder.classroom.reports.table import read_table, row_of, write_table
 from autograder.classroom.settings import update_guard
-from autograder.errors import UserError
 from autograder.files import write_whole
+from cleanwindow.errors import UserError
 
 _SECRET_FILE = "submission_secret.txt"
 

@@ -19,7 +19,7 @@ from autograder.classroom import database
 from autograder.classroom.grading.grader import ClassGrader
 from autograder.classroom.reports.results import grade_class
 from autograder.classroom.settings import nbgrader_config
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 
 @pytest.fixture

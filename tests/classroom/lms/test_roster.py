@@ -4,7 +4,7 @@ import pytest
 
 from autograder.classroom.lms.roster import enrol, read_roster
 from autograder.classroom.lms.students import Students
-from autograder.errors import UserError
+from cleanwindow.errors import UserError
 
 PLAIN = "student_id,first_name,last_name\n007,Zoë,Example\n012,Sam,O'Sample\n"
 CANVAS = """\
