@@ -16,6 +16,8 @@ from collections import Counter
 
 from support.bank import EXERCISE_IDS, bank_of, grade, solution_of
 
+from autograder.judging.render import verdict_text
+
 TIME_LIMIT = 10
 
 FLIPPED = {
@@ -111,7 +113,8 @@ def main():
     parser.add_argument("exercises", nargs="*", default=EXERCISE_IDS)
     totals = Counter()
     for exercise_id in parser.parse_args().exercises:
-        assert grade(exercise_id, solution_of(exercise_id)).passed
+        verdict = grade(exercise_id, solution_of(exercise_id))
+        assert verdict.passed, verdict_text(verdict)
         mutants = mutants_of(solution_of(exercise_id))
         # A process for each mutant, since one may leave threads spinning.
         with multiprocessing.Pool(maxtasksperchild=1) as pool:

@@ -3,15 +3,19 @@
 import argparse
 import os
 import signal
+from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 from autograder.judging.render import printable
 from cleanwindow.errors import UserError
+from cleanwindow.ledger import Ledger
+from cleanwindow.messages.request import Request
 from cleanwindow.mock.api import MockAPI
 from cleanwindow.mock.server import MockServer
-from cleanwindow.scripts.guide import guide
+from cleanwindow.scripts.guide import dispatch_tool_in, guide
 from cleanwindow.views.bars import bars_text
-from cleanwindow.windows import Panel, windows_of
+from cleanwindow.windows import Panel, Window, windows_of
 
 MOST_REQUESTS = 2_000
 
@@ -36,9 +40,21 @@ def run(options: argparse.Namespace) -> int:
         server.serve_forever()
 
     print(f"\n{api.ledger}")
-    if windows := windows_of(api.ledger.exchanges):
+    if windows := _windows(api.ledger):
         print(printable(bars_text([Panel("", windows)])))
     errors = [each["error"]["message"] for each in api.ledger.exchanges if each["error"]]
     if errors:
         print(printable(f"Rejected: {len(errors)}. The first: {errors[0]}"))
     return 0
+
+
+def _windows(ledger: Ledger) -> list[Window]:
+    """The server may have seen many runs. A main agent is one that can dispatch."""
+    requests = [Request(each["request"]) for each in ledger.exchanges if each["reply"]]
+    counts, named = Counter[str](), []
+    for window in windows_of(ledger.exchanges):
+        can_dispatch = dispatch_tool_in(requests[window.blocks[0].turn - 1])
+        kind = "main" if can_dispatch else "subagent" if counts["main"] else "agent"
+        counts[kind] += 1
+        named.append(replace(window, name=f"{kind} {counts[kind]}"))
+    return named

@@ -6,6 +6,7 @@ and reads the files that have most of them, to say in which function each match 
 
 import re
 
+from cleanwindow.messages import Json
 from cleanwindow.messages.request import Request, Result
 from cleanwindow.mock.script import Call, Reply, fill_schema
 from cleanwindow.scripts.explorer import Match, by_file, matches_in, names_in
@@ -15,24 +16,23 @@ _COMMON_WORDS = re.compile(
     r"|please|start|task|tell|th(at|e\w+|is)|use\w+|wh\w+|with|work\w*|would|your"
 )
 _NUMBERED_LINE = re.compile(r"(?m)^(?:\S+?:)?(\d+)[:\t](.*)")
-_DEFINITION = re.compile(r"\b(?:class|def|fn|func|function) +(\w+)")
+_DEFINITION = re.compile(r"(?m)^\s*(?:\w+ )?(?:class|def|fn|func|function) +(\w+) *[(:{<]")
 _MOST_TERMS, _MOST_FILES = 3, 2
 
 
 def guide(request: Request) -> Reply:
-    question = request.user_texts[-1].strip().rpartition("\n\n")[2] if request.user_texts else ""
+    said, tool = request.user_texts[-1] if request.user_texts else "", dispatch_tool_in(request)
+    question = _newest_question(said) if tool else said
     results = _results_since_the_question(request)
     terms = _terms_in(question) or _terms_in(request.system)
     if not (terms := [term for term in terms if term not in request.tools]):
         return Reply("I am a scripted model. Ask about some code, such as: Where do we retry?")
-    for name, tool in request.tools.items():
-        if "task" in (tool.get("input_schema", {}).get("properties") or {}):
-            if results:
-                return Reply("\n\n".join(result.text for result in results))
-            names = names_in(question)
-            tasks = [f"Find where `{each}` is defined and used." for each in names] or [question]
-            inputs = (fill_schema(tool["input_schema"], each) | {"task": each} for each in tasks)
-            return Reply(calls=[Call(name, each) for each in inputs])
+    if tool and results:
+        return Reply("\n\n".join(result.text for result in results))
+    if tool:
+        tasks = [f"Find where `{name}` is defined and used." for name in names_in(question)]
+        inputs = [fill_schema(tool["input_schema"], e) | {"task": e} for e in tasks or [question]]
+        return Reply(calls=[Call(tool["name"], each) for each in inputs])
     if "grep" not in request.tools:
         return Reply("I am a scripted model. I can use grep, read_file, or a tool with a `task`.")
     if not results:
@@ -47,10 +47,23 @@ def guide(request: Request) -> Reply:
     return Reply("\n".join([searched, *(findings or ["I found nothing."])]))
 
 
+def dispatch_tool_in(request: Request) -> Json | None:
+    for tool in request.tools.values():
+        if "task" in (tool.get("input_schema", {}).get("properties") or {}):
+            return tool
+    return None
+
+
+def _newest_question(text: str) -> str:
+    """Earlier questions and answers may stand above it, and a label such as "User:" before it."""
+    lines = (line for line in reversed(text.splitlines()) if not re.fullmatch(r"\s*(<.*>)?", line))
+    return re.sub(r"^\w+( \w+)?: ", "", next(lines, ""))
+
+
 def _terms_in(question: str) -> list[str]:
     words = re.findall(r"[^\W\d]{4,}", question.lower())
     rare = (word for word in words if not _COMMON_WORDS.fullmatch(word))
-    stems = (re.sub(r"(?<=\w{4})(ing|ed|s)$", "", word) for word in rare)
+    stems = (re.sub(r"(?<=\w{4})(ing|ed|ies|s)$", "", word) for word in rare)
     return (names_in(question) or list(dict.fromkeys(stems)))[:_MOST_TERMS]
 
 

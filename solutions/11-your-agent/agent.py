@@ -226,12 +226,12 @@ def main() -> None:
     log.setLevel(logging.INFO)
     sys.stdout.reconfigure(errors="replace")
     meter, history, tools = Meter(), [], Toolbox(options.folder)
-    questions = [options.question] if options.question else iter(lambda: input("> "), "exit")
+    typed = iter(lambda: input("Ask, or type exit: "), "exit")
     try:
         client = Anthropic(middleware=[meter])
         if not (client.api_key or client.auth_token or client.credentials):
             sys.exit("There is no API key. Put one in ANTHROPIC_API_KEY.")
-        for question in filter(str.strip, questions):
+        for question in [options.question] if options.question else filter(str.strip, typed):
             print(main_turn(client, history, question, tools))
     except AnthropicError as error:
         match getattr(error, "body", None):

@@ -210,9 +210,10 @@ def test_it_runs_on_autograder_serve_which_then_draws_the_windows(folder):
                 assert http.post("/v1/messages", content=b"{").status_code == 400
                 assert http.get("/v1/models").status_code == 404
             asked = [sys.executable, REFERENCE, folder, QUESTION]
-            run = subprocess.run(asked, env=os.environ | variables, capture_output=True, text=True)
+            for _ in range(2):
+                run = subprocess.run(asked, env=os.environ | variables, capture_output=True)
         finally:
             server.terminate()
         drawn = server.stdout.read()
-    assert run.returncode == server.returncode == 0 and "billing.py:2, in renew" in run.stdout
-    assert "main " in drawn and "subagent 1 " in drawn
+    assert run.returncode == server.returncode == 0 and b"billing.py:2, in renew" in run.stdout
+    assert re.findall(r"(\w+ \d) +\|", drawn) == ["main 1", "subagent 1", "main 2", "subagent 2"]
