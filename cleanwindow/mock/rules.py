@@ -104,7 +104,7 @@ def _sampling(request: Request) -> None:
 def _content(request: Request) -> None:
     _check_blocks("system", blocks_of(request.body.get("system")))
     for index, message in enumerate(request.body["messages"]):
-        if not message["content"]:
+        if not (message["content"] or (message.get("output_config") or {}).get("effort")):
             raise Rejection("empty-content", f"messages[{index}] is empty.")
         _check_blocks(f"messages[{index}]", blocks_of(message["content"]))
 

@@ -81,9 +81,14 @@ class _Assistant(_Closed):
     ]
 
 
+class _Effort(_Open):
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+
+
 class _System(_Closed):
     role: Literal["system"]
     content: Annotated[list[_Text], _OR_STRING]
+    output_config: _Effort | None = None
 
 
 class _InputSchema(_Open):
@@ -126,8 +131,7 @@ class _OutputFormat(_Open):
     json_schema: Json = Field(alias="schema")
 
 
-class _OutputConfig(_Open):
-    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+class _OutputConfig(_Effort):
     format: _OutputFormat | None = None
 
 

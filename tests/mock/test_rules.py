@@ -213,6 +213,20 @@ def test_a_system_message_goes_between_a_user_turn_and_a_reply(roles, rule):
     assert rule_broken(connect(), messages) == rule
 
 
+@pytest.mark.parametrize(
+    "content, config, rule",
+    [
+        ("Words.", {"effort": "low"}, None),
+        ([], {"effort": "low"}, None),
+        ([], {}, "empty-content"),
+        ("Words.", {"effort": "some"}, "bad-shape"),
+    ],
+)
+def test_a_system_message_may_set_the_effort(content, config, rule):
+    system = {"role": "system", "content": content, "output_config": config}
+    assert rule_broken(connect(), [{"role": "user", "content": "Words."}, system]) == rule
+
+
 def test_a_system_message_may_follow_results():
     client, messages = conversation([2])
     assert rule_broken(client, [*messages, {"role": "system", "content": "Finish."}]) is None
