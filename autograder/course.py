@@ -70,6 +70,12 @@ class Lesson(BaseModel, frozen=True, strict=True, extra="forbid"):
     def solution(self) -> str:
         return f"solutions/{self.id}/{self.id}-exercises.ipynb"
 
+    def solution_files(self, course: Path) -> list[str]:
+        """The solution's notebook, and the programs beside it."""
+        programs = sorted((course / self.solution).parent.glob("*.py"))
+        names = [path.relative_to(course).as_posix() for path in programs]
+        return [self.solution, *names] if self.exercises else []
+
 
 @cache
 def lessons() -> Sequence[Lesson]:

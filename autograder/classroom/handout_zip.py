@@ -1,16 +1,14 @@
 """What a student gets: instructions, one lesson and its exercises, with no link to the rest."""
 
 import io
-import posixpath
-import re
 import zipfile
 from collections.abc import Collection, Mapping
-from urllib.parse import unquote
 
 import nbformat
 from nbgrader.utils import compute_checksum
 
 from autograder.course import START_PAGE
+from autograder.manual import without_dead_links
 
 _INSTRUCTIONS = """\
 # Start here: {assignment}
@@ -52,14 +50,6 @@ Save the exercises notebook. Then hand in this one file, in the way that your in
 `{exercises}`
 """
 
-_CODE_OR_LINK = re.compile(
-    r"""(?P<ticks>`+) .+? (?P=ticks)
-    | !?\[(?P<text>[^\[\]]*)\]
-      \( \s* (?: <(?P<wrapped>[^<>]*)> | (?P<bare>[^()\s]*) ) (?:\s+["'][^()]*)? \)""",
-    re.DOTALL | re.VERBOSE,
-)
-_ON_THE_WEB = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
-
 
 def handout_zip(assignment: str, lesson: str, exercises: str, files: Mapping[str, bytes]) -> bytes:
     """`files` are by their path in the zip. `lesson` and `exercises` are two of those paths."""
@@ -69,23 +59,16 @@ def handout_zip(assignment: str, lesson: str, exercises: str, files: Mapping[str
         handout.writestr(START_PAGE.format(assignment), page)
         for name, data in files.items():
             is_ours = name in (lesson, exercises)
-            handout.writestr(name, _without_dead_links(name, data, files) if is_ours else data)
+            handout.writestr(name, _with_live_links(name, data, files) if is_ours else data)
     return content.getvalue()
 
 
-def _without_dead_links(name: str, data: bytes, present: Collection[str]) -> bytes:
-    def kept_or_plain(found: re.Match[str]) -> str:
-        target = re.split(r"[#?]", found["wrapped"] or found["bare"] or "")[0]
-        if not target or _ON_THE_WEB.match(target):
-            return found[0]
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(name), unquote(target)))
-        return found[0] if path in present else found["text"]
-
+def _with_live_links(name: str, data: bytes, present: Collection[str]) -> bytes:
     text = data.decode("utf-8-sig")
     notebook = nbformat.reads(text, nbformat.NO_CONVERT)  # type: ignore[no-untyped-call]
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
-            cell.source = _CODE_OR_LINK.sub(kept_or_plain, cell.source)
+            cell.source = without_dead_links(name, cell.source, present)
             # By its checksum, the grader tells the course's text from a student's.
             if "checksum" in cell.metadata.get("nbgrader", {}):
                 cell.metadata.nbgrader.checksum = compute_checksum(cell)

@@ -13,6 +13,7 @@ from autograder.classroom.course import Course
 from autograder.classroom.handout_zip import handout_zip
 from autograder.course import COURSE, Lesson, lessons
 from autograder.files import write_whole
+from autograder.manual import manual_for
 from autograder.notebooks.assignments import Assignment, assignments
 from autograder.release import RELEASE_PREPROCESSORS
 from cleanwindow.errors import UserError
@@ -27,7 +28,8 @@ def add_assignments(course: Course) -> list[str]:
         graded = {each.name for each in gradebook.assignments if each.num_submissions}
     new = [each for each in assignments() if not course.handout(each).exists()]
     for assignment in assignments().values():
-        _copy_missing(assignment.notebook.parent, course.source / assignment.id)
+        # A program beside the notebook is a solution too, and all of source/ is released.
+        _copy_missing(assignment.notebook.parent, course.source / assignment.id, but=".py")
         if assignment.id not in new:
             _restore_release(course, assignment)
         # The handout is written last, so without it the gradebook's entry may be unfinished.
@@ -72,6 +74,7 @@ def _write_handout(course: Course, assignment: Assignment) -> None:
     for file in _files_in(released.parent):
         name = Path(lesson.assignment).parent / file.relative_to(released.parent)
         files[name.as_posix()] = file.read_bytes()
+    files |= manual_for(COURSE, files)
     try:
         content = handout_zip(lesson.id, lesson.notebook, lesson.assignment, files)
     except (ValueError, ValidationError) as error:
@@ -83,9 +86,9 @@ def _lesson_of(assignment: Assignment) -> Lesson:
     return next(lesson for lesson in lessons() if lesson.id == assignment.id)
 
 
-def _copy_missing(source: Path, target: Path) -> None:
+def _copy_missing(source: Path, target: Path, but: str | None = None) -> None:
     for file in _files_in(source):
-        if not (copy := target / file.relative_to(source)).exists():
+        if file.suffix != but and not (copy := target / file.relative_to(source)).exists():
             write_whole(copy, file.read_bytes())
 
 

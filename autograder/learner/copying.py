@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from autograder.course import START_PAGE, lessons
 from autograder.files import write_whole
 from autograder.learner.progress import STATE_FOLDER
+from autograder.manual import manual_for
 
 _MANIFEST = f"{STATE_FOLDER}/copied.json"
 
@@ -25,8 +25,8 @@ def copy_course(course: Path, folder: Path) -> Copied:
     manifest = folder / _MANIFEST
     digests = _read_digests(manifest)
     copied = Copied()
-    for name in _notebooks():
-        target, content = folder / name, (course / name).read_bytes()
+    for name, content in _files_of(course).items():
+        target = folder / name
         found = _digest(target.read_bytes()) if target.exists() else None
         if found in (None, digests.get(name), _digest(content)):
             if found != _digest(content):
@@ -45,11 +45,13 @@ def handout_page(folder: Path) -> str | None:
     return None if (folder / _MANIFEST).exists() else max(pages, default=None)
 
 
-def _notebooks() -> Iterator[str]:
+def _files_of(course: Path) -> dict[str, bytes]:
+    names = [lesson.notebook for lesson in lessons()]
     for lesson in lessons():
-        yield lesson.notebook
         if lesson.exercises:
-            yield from (lesson.assignment, lesson.solution)
+            names += [lesson.assignment, *lesson.solution_files(course)]
+    files = {name: (course / name).read_bytes() for name in names}
+    return files | manual_for(course, files)
 
 
 def _read_digests(manifest: Path) -> dict[str, str]:

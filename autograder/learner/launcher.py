@@ -44,7 +44,7 @@ def _prepare(folder: Path) -> str:
         print(f"{folder} holds a handout, so nothing was copied.")
         return page
     copied = copy_course(COURSE, folder)
-    print(f"Your course is in {folder} ({len(copied.written)} notebooks copied).")
+    print(f"Your course is in {folder} ({len(copied.written)} files copied).")
     for name in copied.outdated:
         print(
             f"Kept your {name}. To get the course's version too, rename yours and run this again."

@@ -10,7 +10,10 @@ from pathlib import Path
 from jinja2 import Template
 
 import autograder.learner.lab
+from autograder.course import COURSE
+from autograder.files import write_whole
 from autograder.learner.course_map import write_page
+from autograder.manual import manual_for
 from autograder.site.notebooks import write_notebooks
 from autograder.site.python import FILES, build_python, copy_solutions
 from autograder.site.tools import run
@@ -60,6 +63,9 @@ def _build_jupyterlite(kernel: Path, folder: Path) -> Path:
     course = folder / "files"
     write_notebooks(course)
     copy_solutions(course)
+    notebooks = {e.relative_to(course).as_posix(): e.read_bytes() for e in course.rglob("*.ipynb")}
+    for name, text in manual_for(COURSE, notebooks).items():
+        write_whole(course / name, text)
     write_page(course)
 
     overrides = json.loads((_DESKTOP / "settings" / "overrides.json").read_bytes())

@@ -124,7 +124,7 @@ def _copy_course(packages: Path) -> None:
 
 
 def copy_solutions(course: Path) -> None:
-    for path in (lesson.solution for lesson in lessons() if lesson.exercises):
+    for path in (path for lesson in lessons() for path in lesson.solution_files(COURSE)):
         (course / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(COURSE / path, course / path)
 

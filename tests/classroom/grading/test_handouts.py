@@ -13,6 +13,7 @@ from support.released import released_notebook
 from autograder.classroom.course import Course
 from autograder.classroom.handout_zip import handout_zip
 from autograder.cli import main
+from autograder.course import COURSE
 from autograder.notebooks.alignment import align
 from autograder.notebooks.assignments import assignments, source_of
 
@@ -40,7 +41,8 @@ def test_a_handout_says_what_to_do_and_its_links_work(whole_course, assignment):
     files = unzipped(whole_course.handout(assignment).read_bytes())
     page, lesson = f"START-HERE-{assignment}.md", f"lessons/{assignment}.ipynb"
     exercises = f"exercises/{assignment}/{assignment}-exercises.ipynb"
-    assert list(files) == [page, lesson, exercises]
+    manual = {name for name in files if name.startswith("docs/")}
+    assert [name for name in files if name not in manual] == [page, lesson, exercises]
     assert f"`{exercises}`" in files[page].decode()
     assert b"BEGIN SOLUTION" not in files[exercises]
     links = {
@@ -50,8 +52,12 @@ def test_a_handout_says_what_to_do_and_its_links_work(whole_course, assignment):
             for target in re.findall(r'(?:href|src)="(?!https://)([^"#]+)', mistune.html(text))
         }
         for name, data in files.items()
+        if name.endswith((".md", ".ipynb"))
     }
-    assert links == {page: {lesson, exercises}, lesson: {exercises}, exercises: {lesson}}
+    assert set().union(*links.values()) == {lesson, exercises, *manual}
+    assert links[page] == {lesson, exercises} and links[exercises] == {lesson}
+    to_manual = re.findall(r"\]\(\.\./(docs/[^)#]+)", (COURSE / lesson).read_text("utf-8"))
+    assert links[lesson] == {exercises, *to_manual}
 
     with whole_course.gradebook() as gradebook:
         assert gradebook.find_assignment(assignment).max_score
