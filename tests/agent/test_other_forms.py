@@ -22,6 +22,7 @@ from cleanwindow.testing import LeakProbe
 NOTEBOOK = json.loads((LESSONS / "11-your-agent.ipynb").read_bytes())
 CELLS = {cell["id"]: source_of(cell) for cell in NOTEBOOK["cells"]}
 GREP = Call("grep", {"pattern": "payment"})
+SCOUT = Call("Agent", {"description": "Search", "prompt": "Read it.", "subagent_type": "scout"})
 
 
 @pytest.fixture
@@ -73,28 +74,11 @@ def is_scout(body):
     return "You search code." in str(body.get("system"))
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(
-    not find_spec("claude_agent_sdk") and not os.environ.get("CI"),
-    reason='needs pip install -e ".[frameworks]"',
-)
-def test_with_the_agent_sdk_only_the_summary_reaches_the_main_window(tmp_path):
-    (project := tmp_path / "project").mkdir()
-    (project / "billing.py").write_text("raw-text-of-the-file\n" * 300)
-    (project / ".env").write_text("KEY=made-up-secret\n")
-    (tmp_path / "outside.txt").write_text("text-outside-the-folder\n")
+def ask(script, tmp_path):
+    """Runs the lesson's program. Gives the process, and all that each of the two agents sent."""
+    if not find_spec("claude_agent_sdk") and not os.environ.get("CI"):
+        pytest.skip('needs pip install -e ".[frameworks]"')
     (tmp_path / "ask.py").write_text(re.search(r"(?s)```python\n(.*)```", CELLS["agent-sdk"])[1])
-
-    def script(request):
-        if request.results:
-            return Reply("the-summary" if is_scout(request.body) else "the-answer")
-        if is_scout(request.body):
-            paths = [project / "billing.py", project / ".env", tmp_path / "outside.txt"]
-            reads = [Call("Read", {"file_path": str(path)}) for path in paths]
-            return Reply("a-comment-on-the-way", calls=reads)
-        task = {"description": "Search", "prompt": "Read billing.py.", "subagent_type": "scout"}
-        return Reply(calls=[Call("Agent", task)])
-
     api = MockAPI(script)
     with MockServer(api.handle) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -108,7 +92,7 @@ def test_with_the_agent_sdk_only_the_summary_reaches_the_main_window(tmp_path):
             "HTTPS_PROXY": server.url,  # A request for any other host is refused here.
             "NO_PROXY": "127.0.0.1",
         }
-        command = [sys.executable, "ask.py", project, "the-question"]
+        command = [sys.executable, "ask.py", "project", "the-question"]
         try:
             done = subprocess.run(
                 command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120
@@ -118,10 +102,48 @@ def test_with_the_agent_sdk_only_the_summary_reaches_the_main_window(tmp_path):
 
     exchanges = api.ledger.exchanges
     assert [each["error"] for each in exchanges if each["error"]] == []
-    assert (done.returncode, done.stdout) == (0, "the-answer\n"), done.stderr
     main = str([each["request"] for each in exchanges if not is_scout(each["request"])])
     scout = str([each["request"] for each in exchanges if is_scout(each["request"])])
+    return done, main, scout
+
+
+@pytest.fixture
+def project(tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    (folder / "billing.py").write_text("raw-text-of-the-file\n" * 300)
+    (folder / ".env").write_text("KEY=made-up-secret\n")
+    (tmp_path / "outside.txt").write_text("text-outside-the-folder\n")
+    return folder
+
+
+@pytest.mark.slow
+def test_with_the_agent_sdk_only_the_summary_reaches_the_main_window(project, tmp_path):
+    def script(request):
+        if request.results:
+            return Reply("the-summary" if is_scout(request.body) else "the-answer")
+        if is_scout(request.body):
+            paths = [project / "billing.py", project / ".env", tmp_path / "outside.txt"]
+            reads = [Call("Read", {"file_path": str(path)}) for path in paths]
+            return Reply("a-comment-on-the-way", calls=reads)
+        return Reply(calls=[SCOUT])
+
+    done, main, scout = ask(script, tmp_path)
+    assert (done.returncode, done.stdout) == (0, "the-answer\n"), done.stderr
     assert "the-summary" in main and "the-question" not in scout
     for private in ("raw-text-of-the-file", "made-up-secret", "a-comment-on-the-way"):
         assert private in scout and private not in main
     assert "text-outside-the-folder" not in scout
+
+
+@pytest.mark.slow
+def test_with_the_agent_sdk_both_loops_stop_at_their_caps(project, tmp_path):
+    def script(request):
+        if is_scout(request.body):
+            search = Call("Grep", {"pattern": "raw", "output_mode": "content", "head_limit": 2})
+            return Reply("a-comment-on-the-way", calls=[search])
+        return Reply(calls=[Call("Grep", {"pattern": "nothing"}) if request.results else SCOUT])
+
+    done, main, scout = ask(script, tmp_path)
+    assert done.returncode == 1 and done.stderr.startswith("No answer"), done.stderr
+    assert "raw-text-of-the-file" in scout and "raw-text-of-the-file" not in main
+    assert "a-comment-on-the-way" in main
