@@ -7,7 +7,7 @@ from pathlib import Path
 from autograder.files import write_whole
 from autograder.judging.exercise import exercise_named
 from autograder.learner import answers
-from autograder.learner.assembly import REFERENCE, agent_with
+from autograder.learner.assembly import REFERENCE, agent_with, defined_differently
 from autograder.learner.calls import callers_names, usage
 from autograder.learner.checks import verdict_on
 from autograder.learner.excerpt import excerpt
@@ -33,6 +33,8 @@ def my_parts() -> None:
     if found and watched_kernel:
         replace_cell("my_parts", "\n\n".join(found).rstrip())
         print("This cell now holds your code. Run it again, to use that code.")
+        for name in defined_differently(found):
+            print(f"Each part has its own {name}. First give one of the two another name.")
 
 
 @usage("Run write_agent() with nothing between the brackets.")
@@ -41,7 +43,7 @@ def write_agent() -> None:
     exercise, namespace = exercise_named("your-agent"), callers_names()
     if not (watched_kernel and verdict_on(exercise, namespace, seed=0).passed):
         raise UserError('No file was written. First pass check("your-agent") in this notebook.')
-    program = agent_with(excerpt(watched_kernel.cells(), exercise.names, namespace))
+    program = agent_with(excerpt(watched_kernel.cells(), [*exercise.names, *_PARTS], namespace))
     home = _home()
     try:
         present = answers.text_of(home / _FILE) if (home / _FILE).exists() else None

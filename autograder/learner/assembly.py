@@ -2,12 +2,14 @@
 
 import ast
 import sys
+from collections import defaultdict
+from collections.abc import Iterable
 
 from autograder.course import SOLUTIONS
 from autograder.learner.excerpt import excerpt_text, statements_in
 from autograder.learner.kernel import Cell
 from autograder.notebooks.starters import without_markers
-from autograder.notebooks.statements import Statement
+from autograder.notebooks.statements import ANY_NAME, Statement
 from cleanwindow.errors import UserError
 
 REFERENCE = SOLUTIONS / "11-your-agent" / "agent.py"
@@ -34,12 +36,23 @@ def agent_with(parts: str) -> str:
         for single in map(Statement, singles):
             line, from_course = ast.unparse(single.node), _package_of(single.node) in _COURSE
             is_there = line in imported or (from_course and single.binds <= taken)
-            if single.binds & used and not is_there:
+            if single.binds & {*used, ANY_NAME} and not is_there:
                 kept[single] = line
                 imported.add(line)
     for statement in kept:
         _check(statement, taken)
     return f"{head}{_START}\n{excerpt_text(kept)}\n\n{_END}{tail}"
+
+
+def defined_differently(parts: Iterable[str]) -> list[str]:
+    """The names for which a later part would replace an earlier one's value with another."""
+    meanings: defaultdict[str, set[str]] = defaultdict(set)
+    for part in parts:
+        own = (each for each in statements_in([Cell(part)]) if not _single_imports(each.node))
+        last = {name: each.node for each in own for name in each.binds}
+        for name, node in last.items():
+            meanings[name].add(ast.dump(node))
+    return sorted(name for name in meanings if len(meanings[name]) > 1)
 
 
 def _check(statement: Statement, taken: set[str]) -> None:

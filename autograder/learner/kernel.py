@@ -1,7 +1,6 @@
 """Watches a notebook's kernel: remembers the code that ran, and lets Run All pass unsolved work."""
 
 import ast
-import re
 import sys
 import traceback
 from collections.abc import Iterable
@@ -10,9 +9,8 @@ from types import FrameType
 from typing import Any
 
 from autograder.judging.exercise import exercise_ids
+from autograder.notebooks.cells import WATCHING_MAGIC
 from cleanwindow.errors import NoTraceback, UserError
-
-_WATCHING_MAGIC = re.compile(r"\A\s*%%(?:time|capture)\b.*")
 
 
 class CheckFailed(NoTraceback, AssertionError):
@@ -30,7 +28,7 @@ def cell_from(source: str, reached: int = sys.maxsize) -> Cell:
     """A notebook's cell, with its magics turned into Python."""
     from IPython.core.inputtransformer2 import TransformerManager
 
-    source, wrapped = _WATCHING_MAGIC.subn("", source)
+    source, wrapped = WATCHING_MAGIC.subn("", source)
     try:
         python = TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
     except SyntaxError:

@@ -10,6 +10,8 @@ from cleanwindow.messages import Json
 DEFINITION = re.compile(
     r"^(?:(?:async +def|def|class)[ \t]+(\w+)|(\w[\w, ]*)(?::[^=\n]*)?=(?!=))", re.MULTILINE
 )
+WATCHING_MAGIC = re.compile(r"\A(\s*)%%(?:time|capture)\b.*")
+"""These two only watch their cell. Without them, its statements can be taken apart."""
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()]*\)")
 _CHECK_CALL = re.compile(
     r"""^[ \t]*(?:autograder\.)?check\(\s*(?:exercise_id=)?["']([\w-]+)["']""", re.MULTILINE

@@ -17,9 +17,7 @@ _STAMP = re.compile(rb'"clean_window":\s*\{[^{}]{0,200}?"assignment":\s*"([\w-]+
 
 def exercises_in(notebook: Json) -> dict[str, list[str]]:
     """For each assignment, the exercises that have left a trace in the notebook."""
-    roles = {
-        role.removesuffix(CHECK_SUFFIX) for cell in notebook["cells"] for role in roles_of(cell)
-    }
+    roles = {role.removesuffix(CHECK_SUFFIX) for role in _roles_in(notebook)}
     return {
         assignment.id: [each for each in assignment.exercise_ids if each in roles]
         for assignment in assignments().values()
@@ -31,9 +29,14 @@ def assignment_of(notebook: Json, expected: str | None = None) -> str | None:
     stamped = section(notebook["metadata"], "clean_window").get("assignment")
     if not stamped and _is_a_lesson(notebook["cells"]):
         return LESSON
-    found = exercises_in(notebook)
-    best = max(found, key=lambda each: (len(found[each]), each == stamped, each == expected))
-    return best if found[best] or best == stamped else None
+    # A check says more than a definition, which may be a part taken from an earlier assignment.
+    roles = _roles_in(notebook)
+    signs = {
+        name: sum(3 if each + CHECK_SUFFIX in roles else 1 for each in found)
+        for name, found in exercises_in(notebook).items()
+    }
+    best = max(signs, key=lambda each: (signs[each], each == stamped, each == expected))
+    return best if signs[best] or best == stamped else None
 
 
 def likely_assignment_of(name: str, data: bytes) -> str | None:
@@ -49,6 +52,10 @@ def likely_assignment_of(name: str, data: bytes) -> str | None:
         if any(rf"check(\"{exercise}\")".encode() in data for exercise in each.exercise_ids):
             return each.id
     return None
+
+
+def _roles_in(notebook: Json) -> set[str]:
+    return {role for cell in notebook["cells"] for role in roles_of(cell)}
 
 
 def _is_a_lesson(cells: list[Json]) -> bool:

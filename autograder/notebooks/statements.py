@@ -117,7 +117,10 @@ def _sources(
 def _touched(
     statements: Sequence[Statement], names: Sequence[str], namespace: Namespace
 ) -> list[set[str]]:
-    """For each statement, the names whose values it, or a function that it called, may change."""
+    """For each statement, the names whose values it, or a function that it called, may change.
+
+    One that only tries the answer out, or shows a value, is taken to change nothing.
+    """
     binders: dict[str, Statement] = {}
     touched: list[set[str]] = []
     for statement in statements:
@@ -128,8 +131,9 @@ def _touched(
                 queue += called.reads_later - read
                 read |= called.reads_later
                 altered |= called.alters if isinstance(called.node, DEFINITIONS) else set()
-        if any(callable(namespace.get(name)) for name in read.intersection(names) - altered):
-            touched.append(set())  # It only tries the answer out.
+        tries = any(callable(namespace.get(name)) for name in read.intersection(names) - altered)
+        if tries or (_shows_a_value(statement.node) and read == statement.reads):
+            touched.append(set())
         else:
             # Settings of a module, such as os.environ, may hold a key and are no part of an answer.
             touched.append(
@@ -138,6 +142,15 @@ def _touched(
             )
         binders |= dict.fromkeys(statement.binds, statement)
     return touched
+
+
+def _shows_a_value(node: ast.AST) -> bool:
+    match node:
+        case ast.Expr(ast.Call(ast.Name(function))):
+            return function in ("print", "pprint", "display")
+        case ast.Expr(ast.Name() | ast.Attribute() | ast.Subscript()):
+            return True
+    return False
 
 
 def _may_change(statement: Statement, name: str, value: object) -> bool:
@@ -185,6 +198,6 @@ def _globals_of(function: ast.AST) -> set[str]:
 
     try:
         scopes = symtable.symtable(ast.unparse(function), "<cell>", "exec").get_children()
-    except SyntaxError:  # It parses but does not compile, so it never ran.
-        return set()
+    except (SyntaxError, ValueError):  # Python 3.11 cannot write every f-string back.
+        return {each.id for each in ast.walk(function) if isinstance(each, ast.Name)}
     return set().union(*map(within, scopes))

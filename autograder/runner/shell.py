@@ -14,10 +14,9 @@ from typing import Any, NoReturn
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from autograder.notebooks.cells import WATCHING_MAGIC
 from autograder.notebooks.statements import FUNCTIONS
 
-# These two only watch the cell. Without them, its statements can be run apart.
-_WATCHING_MAGIC = re.compile(r"\A(\s*)%%(?:time|capture)\b.*")
 _WANTS_OWN_LOOP = re.compile(r"from a running event loop|loop is (already )?running")
 _REPORT = "__report_error__"
 
@@ -50,8 +49,9 @@ class Shell:
         setattr(builtins, _REPORT, lambda: watcher(sys.exception()))
 
     def statements_in(self, source: str, filename: str) -> list[ast.stmt]:
-        source = _WATCHING_MAGIC.sub(r"\1", source)
-        linecache.cache[filename] = (len(source), None, source.split("\n"), filename)
+        source = WATCHING_MAGIC.sub(r"\1", source)
+        lines = [f"{line}\n" for line in source.split("\n")]
+        linecache.cache[filename] = (len(source), None, lines, filename)
         try:
             cell = ast.parse(source, filename)
         except SyntaxError:

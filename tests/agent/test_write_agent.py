@@ -1,6 +1,7 @@
 """From a learner's kept answers to their agent.py."""
 
 import ast
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -79,6 +80,28 @@ def test_any_right_part_makes_an_agent_that_runs(answer, name, notebook, tmp_pat
     assert "pay.py:2, in renew" in found and meter.main_window > 0
 
 
+@pytest.mark.parametrize(
+    "trial",
+    [
+        "DISPATCH['name']",
+        "import json\nprint(json.dumps(DISPATCH))",
+        "from cleanwindow import connect\n"
+        "tried = agent_loop(connect(), 'Hello.', Toolset().add(DISPATCH, lambda task: task))",
+    ],
+)
+def test_what_was_only_looked_at_or_tried_stays_out_of_the_file(notebook, tmp_path, trial):
+    notebook(trial, TURN, "write_agent()")
+    assert code_of((tmp_path / "agent.py").read_text()) == code_of(REFERENCE.read_text())
+
+
+def test_a_name_that_the_two_parts_define_differently_is_named(notebook, tmp_path, capsys):
+    part = "import json\nSAME = 1\nPROMPT = {0!r}\ndef {0}(): return json, SAME, PROMPT\n"
+    answers.keep(tmp_path, "agent-loop", part.format("agent_loop"))
+    answers.keep(tmp_path, "fake-isolation", part.format("run_subagent"))
+    my_parts()
+    assert re.findall(r"own (\w+)", capsys.readouterr().out) == ["PROMPT"]
+
+
 def test_with_no_kept_answer_the_cell_stays(notebook, capsys):
     my_parts()
     assert not notebook.replaced and capsys.readouterr().out.count("the given one") == 2
@@ -120,3 +143,7 @@ def test_only_the_imports_that_the_parts_need_are_added():
     program = agent_with("import json, time, csv\nfrom cleanwindow import text_of\nx = json, time")
     assert program.count("import json\n") == program.count("import time\n") == 1
     assert "csv" not in program and "cleanwindow" not in program
+
+
+def test_an_import_of_all_names_is_kept():
+    assert "from math import *\n" in agent_with("from math import *\nx = pi")

@@ -65,6 +65,13 @@ def test_another_assignments_notebook_is_named(tmp_path, notebook):
         read_submission(notebook.save(tmp_path), "03-cost")
 
 
+@pytest.mark.parametrize("stripped", [False, True])
+def test_parts_from_earlier_assignments_do_not_change_which_one_it_is(tmp_path, stripped):
+    notebook = Notebook("11-your-agent").write("my-parts", "def window_size(usage): ...")
+    path = (notebook.strip() if stripped else notebook).save(tmp_path)
+    assert read_submission(path).exercise_ids == ["your-agent"]
+
+
 @pytest.mark.parametrize(
     ("notebook", "repair"),
     [

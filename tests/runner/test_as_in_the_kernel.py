@@ -82,6 +82,10 @@ NOTEBOOKS = {
         answering(f"SEEN = []\n{right_but_first('SEEN[0]')}").add_below(CHECK, "SEEN.append(1)"),
         "passed",
     ),
+    "a joined emoji in an f-string": (
+        answering(right_but_first("""f"{'\N{MAN}\N{ZERO WIDTH JOINER}\N{ROCKET}'}\"""")),
+        "passed",
+    ),
     "markdown": (Notebook().turn_into("markdown", FLAGSHIP), "passed"),
     "raw and stripped": (Notebook().turn_into("raw", FLAGSHIP).strip(), "passed"),
     "fenced": (
@@ -159,6 +163,8 @@ def test_cells_run_as_in_jupyter(runner, tmp_path):
         "hint('fake-isolation')",
         "def documented():\n    'Why.'\n    yield 4\ndef empty(): 'Only this.'",
         "assert (documented.__doc__, list(documented()), empty()) == ('Why.', [4], None)",
+        "import inspect\ndef shown():\n    pass\n"
+        "assert inspect.getsource(shown) == 'def shown():\\n    pass\\n'",
     )
     outcome = graded(runner, notebook, tmp_path, [LAST])
     assert (statuses(outcome), outcome.notes) == (["passed"], [])

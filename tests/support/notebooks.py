@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import psutil
 
-from autograder.course import SOLUTIONS
 from autograder.notebooks.assignments import assignments, source_of
 from support.bank import solution_of
 
@@ -23,8 +22,8 @@ def code(source):
 class Notebook:
     """Solved, until it is edited. Each edit returns the notebook."""
 
-    def __init__(self):
-        path = SOLUTIONS / ASSIGNMENT / f"{ASSIGNMENT}-exercises.ipynb"
+    def __init__(self, assignment=ASSIGNMENT):
+        path = assignments()[assignment].notebook
         self.json = json.loads(path.read_bytes())
         self.cells = self.json["cells"]
 
