@@ -6,7 +6,7 @@ import linecache
 import math
 import threading
 from itertools import count
-from typing import IO, NamedTuple
+from typing import IO, cast
 
 from autograder.judging.exercise import exercise_named
 from autograder.judging.observe import Observation, no_case, observe
@@ -30,22 +30,14 @@ from autograder.runner.shell import Shell
 from cleanwindow.windows import preview_of
 
 
-class _TooEarly(NamedTuple):
-    """A statement that failed because `name` was not defined. `place` counts those before it."""
-
-    name: str
-    node: ast.stmt
-    filename: str
-    place: int
-
-
 class Worker:
     def __init__(self, job: Job, shell: Shell, answers: IO[bytes], events: IO[bytes]) -> None:
         self._job, self._shell, self._answers, self._events = job, shell, answers, events
         self._waiting = dict(job.seeds)
         self._statements: list[Statement] = []
         self._failed: dict[Statement, Began] = {}
-        self._too_early: list[_TooEarly] = []
+        self._too_early: dict[Statement, tuple[str, str]] = {}
+        """For each that failed because a name was not defined, that name and its own filename."""
         self._observed_after: dict[str, int] = {}
         """For each exercise, how many statements had run when its scenario last did."""
         self._watching = False
@@ -122,33 +114,32 @@ class Worker:
             self._add(whole_cell, at, failed=True)
         for number, (node, statement) in enumerate((parsed or {}).items()):
             at = Began(step=step, statement=number, line=node.lineno)
-            self._add(statement, at, failed=not self._run_statement(node, filename, at))
+            self._add(statement, at, failed=not self._run_statement(statement, filename, at))
 
     def _run_again(self, step: int) -> None:
         """Each statement that now runs may define what an earlier one lacks."""
         for number in count():
-            ready = (each for each in self._too_early if each.name in self._shell.namespace)
+            ready = (e for e, (name, _) in self._too_early.items() if name in self._shell.namespace)
             if not (early := next(ready, None)):
                 return
-            self._too_early.remove(early)
-            first, *later = self._statements[early.place :]
-            targets = first.binds or first.alters - {early.name}
+            name, filename = self._too_early.pop(early)
+            later = self._statements[self._statements.index(early) + 1 :]
+            targets = early.binds or early.alters - {name}
             if not targets or targets.difference(*(each.binds for each in later if each.replaces)):
-                at = Began(step=step, statement=number)
-                ran = self._run_statement(early.node, early.filename, at)
-                self._add(Statement(early.node), at, failed=not ran)
+                at, again = Began(step=step, statement=number), Statement(early.node)
+                self._add(again, at, failed=not self._run_statement(again, filename, at))
 
-    def _run_statement(self, node: ast.stmt, filename: str, at: Began) -> bool:
+    def _run_statement(self, statement: Statement, filename: str, at: Began) -> bool:
         """Whether it ran to its end."""
         if not self._begin(at):
             return False
         try:
-            self._shell.run(node, filename)
+            self._shell.run(cast(ast.stmt, statement.node), filename)
         except BaseException as error:
             self._error_at_top_level(error)
             name = error.name if isinstance(error, NameError) else None
             if name and name not in self._shell.namespace:
-                self._too_early.append(_TooEarly(name, node, filename, len(self._statements)))
+                self._too_early[statement] = name, filename
             return False
         return True
 
