@@ -33,7 +33,7 @@ def test_from_a_loop_to_a_downloaded_agent(site_url, tmp_path):
         lab.open_file("exercises/11-your-agent/11-your-agent-exercises.ipynb")
         expect(lab.current_tab).to_have_text("11-your-agent-exercises.ipynb")
         lab.wait_for_kernel()
-        for text in ("from autograder import", "SUBAGENT_PROMPT =", "my_parts()"):
+        for text in ("from autograder import", "def agent_loop", "my_parts()"):
             lab.run(lab.cell_with(text))
         lab.run(lab.cell_with("# Your answer to agent-loop"))
         solve(lab, "def main_turn", solution_of("your-agent"), "your-agent")
