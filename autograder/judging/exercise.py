@@ -22,20 +22,21 @@ Hints = tuple[str, str, str]
 Table = Sequence[Sequence[str]]
 
 R = TypeVar("R", bound=Run)
+R_co = TypeVar("R_co", bound=Run, covariant=True)
 
 
 @dataclass(frozen=True)
-class Scenario(Generic[R]):
+class Scenario(Generic[R_co]):
     """Runs beside the learner's code, which may be in another process than the checks."""
 
     name: str
-    play: Callable[[Namespace, int], Iterator[R]]
+    play: Callable[[Namespace, int], Iterator[R_co]]
 
-    def runs(self, evidence: Evidence) -> list[R]:
-        return self._reader.validate_python(evidence[self.name])
+    def runs(self, evidence: Evidence) -> Sequence[R_co]:
+        return list(self._reader.validate_python(evidence[self.name]))
 
     @cached_property
-    def _reader(self) -> TypeAdapter[list[R]]:
+    def _reader(self) -> TypeAdapter[Any]:
         (run_type,) = get_args(get_type_hints(self.play).get("return", Iterator[Run]))
         return TypeAdapter(conlist(run_type, min_length=1))
 
@@ -148,7 +149,7 @@ class Exercise:
         """Add a function that gives a table, header first, to show with every verdict."""
 
         def add(tabulate: Callable[[list[R]], Table]) -> None:
-            self.tabulate = lambda evidence: tabulate(on.runs(evidence))
+            self.tabulate = lambda evidence: tabulate(_runs(on, evidence))
 
         return add
 

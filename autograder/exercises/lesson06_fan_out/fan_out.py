@@ -46,7 +46,9 @@ def ordinary(code: Namespace, seed: int) -> Iterator[Batch]:
 @exercise.scenario
 def small(code: Namespace, seed: int) -> Iterator[Batch]:
     fits, too_long = LogJob(seed, "ads", 0, length=2400), LogJob(seed, "geo", 0, length=2501)
-    yield dispatch(code, [fits, too_long, LogJob(seed, "fax", 0)], 1, 2500)
+    # Code that sleeps between calls, and does not wait, shows that only after a few of them.
+    more = [LogJob(seed, label, 0) for label in ("fax", "map", "seo")]
+    yield dispatch(code, [fits, too_long, *more], 1, 2500)
     long = LogJob(seed, "pay", 0, length=12_000)
     yield dispatch(code, [long], 3, 20_000, earlier=[LogJob(seed, "sms")])
 
