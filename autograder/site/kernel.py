@@ -78,12 +78,6 @@ _is_revoked = run_js("""(url) => {
 }""")
 
 
-class _Interrupt(KeyboardInterrupt):
-    def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of a traceback through the clock."""
-        return [f"KeyboardInterrupt{learners_line(traceback.extract_tb(self.__traceback__))}"]
-
-
 class _Cell:
     """The cell that is running. The page revokes `stop_url` when the learner presses stop."""
 
@@ -110,7 +104,7 @@ class _Cell:
 
     def _interrupt_if_asked(self, _frame: FrameType | None) -> None:
         if self.stop_was_pressed():
-            raise _Interrupt
+            raise KeyboardInterrupt
 
 
 class _Loop(asyncio.BaseEventLoop):

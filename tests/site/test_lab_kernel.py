@@ -82,7 +82,7 @@ def stopping(lab):
     endless = ["while True: pass", "time.sleep(1e6)", "queue.Queue().get()"]
     for line in [*endless, "await asyncio.Event().wait()", "while True: print('more')"]:
         result = lab.execute(f"kept = 1; print('started')\n{line}", stop_at="started")
-        assert "KeyboardInterrupt" in result.error or "CancelledError" in result.error, line
+        assert result.error == f"The cell was interrupted at: {line}"
         assert not result.goes_on and len(result.text) < 20_000
     result = lab.execute(CHECK.format("print('started'); time.sleep(1e6)"), stop_at="started")
     assert result.error.startswith("The check was interrupted. · Your line 3")

@@ -97,6 +97,7 @@ def installed(request):
 def test_no_saved_text_is_lost(two_tabs, request):
     with two_tabs(request) as (older, newer):
         for lab in (older, newer):
+            first_cell(lab).locator(".jp-InputPrompt").click()  # Only one tab has the focus.
             lab.wait_for_kernel()
         an_older_tab_reloads(older, newer)
         newer.page.close()
