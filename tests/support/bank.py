@@ -42,7 +42,7 @@ def assignment_with(exercise_id):
 
 
 def solution_of(exercise_id):
-    return without_markers(assignment_with(exercise_id).solutions[exercise_id]).rstrip("\n")
+    return without_markers(assignment_with(exercise_id).solutions[exercise_id]).removesuffix("\n")
 
 
 def bank_of(exercise_id):
