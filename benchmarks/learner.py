@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.bank import Answer, answers_to, grade
 
 from autograder.course import COURSE, lessons
-from autograder.judging.exercise import exercise_named
+from autograder.judging.exercise import exercise_ids, exercise_named
 from autograder.judging.observe import observe
 from autograder.judging.render import verdict_html
 from autograder.judging.verdict import fresh_seed, judge
@@ -53,7 +53,7 @@ def python(*arguments: str | Path) -> None:
 def definitions(notebook: Path) -> dict[str, object]:
     namespace: dict[str, object] = {"__name__": "__main__"}
     for cell in nbformat.read(notebook, as_version=4).cells:
-        if cell.cell_type == "code" and not cell.id.endswith("-check"):
+        if cell.id.endswith("setup") or cell.id in exercise_ids():
             exec(cell.source, namespace)
     return namespace
 
