@@ -15,7 +15,7 @@ BUDGET = 500_000  # Tokens for the whole run, weighted by price: about $1 on the
 INPUT = {"input_tokens": 1, "cache_creation_input_tokens": 1.25, "cache_read_input_tokens": 0.05}
 WEIGHTS = INPUT | {"output_tokens": 5}
 LONGEST_OUTPUT = 8_000  # Characters, for one call of a tool.
-LARGEST_FILE = 2_000_000  # Bytes.
+CUT = "\n[Cut here. To read near line 120 of a file, end its path with :120.]"
 log = logging.getLogger("agent")
 
 
@@ -56,10 +56,10 @@ class Toolbox(Toolset):
             output = super().run(name, input)
         except (ToolError, re.error, OverflowError) as error:
             return f"Error: {error}"  # The subagent can try again, so this must not end it.
-        return output if len(output) <= LONGEST_OUTPUT else f"{output[:LONGEST_OUTPUT]}\n[cut here]"
+        return output if len(output) <= LONGEST_OUTPUT else output[:LONGEST_OUTPUT] + CUT
 
     def grep(self, pattern: str) -> str:
-        """Search all files for one word, or a regular expression. Gives path:line:text."""
+        """Search the user's code for one word or a regular expression. Gives path:line:text."""
         search, found = re.compile(pattern, re.IGNORECASE).search, ""
         for top, folders, names in os.walk(self.folder):
             folders[:] = sorted(name for name in folders if not is_hidden(name))
@@ -71,7 +71,7 @@ class Toolbox(Toolset):
         return found or "No matches. Try one short word."
 
     def read_file(self, path: str) -> str:
-        """Read a file that grep found. To start near line 120, give the path as app.py:120."""
+        """Read one file, if the lines from grep are not enough."""
         name, near = re.fullmatch(r"(?s)(.*?)(?::([0-9]{1,9}))?", path).groups("1")
         lines = list(enumerate(self.lines_of(Path(name)), 1))[max(int(near) - 20, 0) :]
         if not lines:
@@ -82,7 +82,7 @@ class Toolbox(Toolset):
         try:
             file = (self.folder / path).resolve(strict=True)  # Follows `..` and links first.
             hidden = any(map(is_hidden, file.relative_to(self.folder).parts))
-            if hidden or not file.is_file() or file.stat().st_size > LARGEST_FILE:
+            if hidden or not file.is_file() or file.stat().st_size > 2_000_000:
                 return []
             content = file.read_bytes()
         except (OSError, RuntimeError, ValueError):  # The last is for a file outside the folder.
@@ -137,7 +137,7 @@ DISPATCH = {
     "name": "dispatch",
     "description": (
         "Send a subagent to search the user's code, which you cannot see. It sees only `task`, so "
-        "say there what to find and what to report. Use this for every question about the code."
+        "say there what to find. Use this for every question. Then answer briefly from its summary."
     ),
     "input_schema": {
         "type": "object",
@@ -168,7 +168,7 @@ def agent_loop(client, task: str, tools: Toolbox, max_turns: int = 10) -> tuple[
     return text_of(reply), "max_turns"
 
 
-SUBAGENT_PROMPT = "You search code. End with a short summary: findings, paths, next actions."
+SUBAGENT_PROMPT = "You search code. Call grep first. Report only what you saw, briefly, with paths."
 
 
 def run_subagent(client, task: str, tools: Toolbox, max_turns: int = 15) -> str:

@@ -133,7 +133,7 @@ def test_long_output_is_cut_and_the_rest_can_be_reached(agent, folder):
     tools = agent.Toolbox(folder)
     for call in (("grep", {"pattern": "value"}), ("read_file", {"path": "long.py"})):
         output = tools.run(*call)
-        assert output.endswith("[cut here]") and len(output) < agent.LONGEST_OUTPUT + 20
+        assert "[Cut here." in output and len(output) < agent.LONGEST_OUTPUT + 100
     assert "long.py:4000:value_4000 = 0\n" in tools.run("read_file", {"path": "long.py:4000"})
     assert tools.run("read_file", {"path": "wide.js"}).endswith("x [cut]\n")
 
